@@ -1,0 +1,1 @@
+"""Scan and wheels in, velocity out. No I/O and no clock."""

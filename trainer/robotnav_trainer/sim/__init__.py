@@ -1,0 +1,1 @@
+"""The simulator: worlds, batched stepping and virtual devices. It needs no torch."""
