@@ -1,0 +1,103 @@
+"""Drift of the scan-matching odometry on a CARMEN log: python benchmarks/odometry.py LOG REFERENCE
+
+LOG holds FLASER lines, plain or as .xz. REFERENCE is a CSV with the columns scan, x, y and theta, where scan
+counts FLASER lines from 0. Drift is the median relative position error over 20 m stretches, as a fraction.
+"""
+
+import argparse
+import csv
+import json
+import lzma
+import math
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from robotnav.errors import InputError
+from robotnav.geometry import Points, Pose
+from robotnav.navigation.odometry import Odometry
+from robotnav.readings import WheelOdometry
+from robotnav.settings import read_text
+
+STRETCH_M = 20.0
+NO_RETURN_M = 80.0
+
+
+def read_log(path: Path) -> Iterator[tuple[Points, Pose, float]]:
+    """Each scan's hits in the body frame, the wheels' pose and the time."""
+    try:
+        with (lzma.open if path.suffix.lower() == ".xz" else open)(path, "rt", encoding="utf-8-sig") as lines:
+            yield from (parse_scan(line.split()) for line in lines if line.startswith("FLASER"))
+    except (OSError, EOFError, lzma.LZMAError, ValueError, IndexError) as error:
+        raise InputError(f"Cannot read {path} as a CARMEN log: {error}.") from error
+
+
+def parse_scan(fields: list[str]) -> tuple[Points, Pose, float]:
+    beams = int(fields[1])
+    ranges_m = np.array(fields[2 : 2 + beams], float)
+    numbers = [float(field) for field in fields[2 + beams : 9 + beams]]
+    time_s, laser, wheels = numbers[6], Pose(*numbers[:3]), Pose(*numbers[3:6])
+    # Half a turn, of which an even count of beams leaves out the last.
+    angles_rad = np.linspace(-math.pi / 2, math.pi / 2, beams, endpoint=beams % 2 == 1)
+    hits = (ranges_m * np.exp(1j * angles_rad))[(ranges_m > 0) & (ranges_m < NO_RETURN_M)]
+    return laser.relative_to(wheels).to_world(hits).astype(np.complex64), wheels, time_s
+
+
+def read_reference(path: Path) -> dict[int, Pose]:
+    try:
+        rows = csv.DictReader(read_text(path).splitlines())
+        return {int(row["scan"]): Pose(float(row["x"]), float(row["y"]), float(row["theta"])) for row in rows}
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} needs numbers in the columns scan, x, y and theta.") from error
+
+
+def stretch_errors(poses: Sequence[Pose], reference: dict[int, Pose]) -> list[float]:
+    """From each reference pose to the first that is 20 m further along: the position error over that length."""
+    scans = sorted(scan for scan in reference if 0 <= scan < len(poses))
+    path = np.array([reference[scan].position for scan in scans])
+    along_m = np.cumsum(np.abs(np.diff(path, prepend=path[:1])))
+    errors = []
+    for first, last in enumerate(np.searchsorted(along_m, along_m + STRETCH_M)):
+        if last < len(scans):
+            start, end = scans[first], scans[last]
+            miss = poses[start].to_local(poses[end].position) - reference[start].to_local(reference[end].position)
+            errors.append(abs(miss) / (along_m[last] - along_m[first]))
+    if not errors:
+        raise InputError(f"The log and the reference share no stretch of {STRETCH_M:g} m. Check that they match.")
+    return errors
+
+
+def measure(log: Path, reference: dict[int, Pose]) -> dict[str, float]:
+    odometry = Odometry()
+    corrected, raw, costs_s = [], [], []
+    for hits, wheels, time_s in read_log(log):
+        started_s = time.process_time()
+        odometry.update(WheelOdometry(wheels))
+        odometry.correct(hits, time_s)
+        costs_s.append(time.process_time() - started_s)
+        corrected.append(odometry.pose)
+        raw.append(wheels)
+    errors = stretch_errors(corrected, reference)
+    print(f"{len(raw)} scans, {len(errors)} stretches, 95th percentile of drift {np.percentile(errors, 95):.2%}")
+    print(f"CPU per scan: mean {np.mean(costs_s) * 1e3:.2f} ms, worst {max(costs_s) * 1e3:.1f} ms")
+    print(f"Wheels contradicted the lidar: {'yes' if odometry.contradicted else 'no'}")
+    return {"drift": float(np.median(errors)), "raw_drift": float(np.median(stretch_errors(raw, reference)))}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("log", type=Path)
+    parser.add_argument("reference", type=Path)
+    arguments = parser.parse_args()
+    try:
+        print(json.dumps(measure(arguments.log, read_reference(arguments.reference))))
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_code)
+
+
+if __name__ == "__main__":
+    main()

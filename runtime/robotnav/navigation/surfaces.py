@@ -1,0 +1,87 @@
+"""Reducing a scan to a hundred or so short, straight patches of surface."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robotnav.geometry import Floats, Points
+
+MAX_PATCHES = 160
+PATCH_SPACING_M = 0.12
+HALF_PATCH_M = 0.15
+BEAD_M = 0.04
+"""Hits closer together than this are averaged first, or range noise would pass for length."""
+MAX_ROUGHNESS_M = 0.03
+WALL_LENGTH_M = 0.9
+"""An unbroken surface longer than this is not a person."""
+_APART_M = 1000.0
+
+
+class Patches(NamedTuple):
+    centres: Points
+    normals: Points
+    """Unit length. The beam order sets the sign, so the two faces of a thin wall differ."""
+    on_wall: NDArray[np.bool_]
+
+
+NO_PATCHES = Patches(np.empty(0, complex), np.empty(0, complex), np.empty(0, bool))
+
+
+def find_patches(hits: Points) -> Patches:
+    """`hits` are in beam order. Corners and lone hits give no patch."""
+    if len(hits) < 3:
+        return NO_PATCHES
+    beads, starts_surface = _beads(hits.astype(complex))
+    steps_m = np.abs(beads - _previous(beads))
+    steps_m[starts_surface] = 0.0
+    # Surfaces lie end to end on one axis, too far apart for a patch to span two.
+    along_m = np.cumsum(steps_m + _APART_M * starts_surface)
+    middle = _spread_evenly(steps_m, starts_surface)
+    middle_m = along_m[middle]
+    surface_first, surface_end = np.searchsorted(along_m, (middle_m - _APART_M / 2, middle_m + _APART_M / 2))
+    first, end = np.searchsorted(along_m, (middle_m - HALF_PATCH_M, middle_m + HALF_PATCH_M))
+    first = np.maximum(np.minimum(first, middle - 1), surface_first)
+    end = np.minimum(np.maximum(end, middle + 2), surface_end)
+
+    centres, tangents, roughness_m2 = _fit_lines(beads, first, end)
+    usable = (end - first >= 3) & (roughness_m2 < MAX_ROUGHNESS_M**2)
+    on_wall = along_m[surface_end - 1] - along_m[surface_first] > WALL_LENGTH_M
+    return Patches(centres[usable], 1j * tangents[usable], on_wall[usable])
+
+
+def _previous(values: NDArray) -> NDArray:
+    return np.concatenate((values[:1], values[:-1]))
+
+
+def _beads(hits: Points) -> tuple[Points, NDArray[np.bool_]]:
+    """The hits averaged in short runs, and which of those begin a new surface."""
+    before = _previous(hits)
+    turns_rad = np.sort(np.abs(np.angle(hits[1::8] * before[1::8].conj())))
+    beam_gaps_m = np.abs(hits) * min(turns_rad[len(turns_rad) // 2], 0.02)
+    # Six times the gap between beams still joins up a wall seen at 10 degrees.
+    starts_surface = np.abs(hits - before) > 0.07 + 6 * beam_gaps_m
+    starts_surface[0] = True
+    run = (np.cumsum(beam_gaps_m) / BEAD_M).astype(int)
+    firsts = np.flatnonzero(starts_surface | (run != _previous(run)))
+    counts = np.concatenate((firsts[1:], (len(hits),))) - firsts
+    return np.add.reduceat(hits, firsts) / counts, starts_surface[firsts]
+
+
+def _spread_evenly(steps_m: Floats, starts_surface: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Indices of at most `MAX_PATCHES` beads, about evenly spaced along the surfaces."""
+    covered_m = np.cumsum(np.minimum(steps_m, PATCH_SPACING_M) + PATCH_SPACING_M / 2 * starts_surface)
+    slot = (covered_m / max(PATCH_SPACING_M, covered_m[-1] / MAX_PATCHES)).astype(int)
+    return np.flatnonzero(slot != _previous(slot))
+
+
+def _fit_lines(points: Points, first: NDArray[np.intp], end: NDArray[np.intp]) -> tuple[Points, Points, Floats]:
+    """Centre, direction and mean squared distance of the best line through each `points[first:end]`."""
+    sums = np.zeros((3, len(points) + 1), complex)
+    np.cumsum((points, points * points, points * points.conj()), axis=1, out=sums[:, 1:])
+    centres, squares, norms = (sums[:, end] - sums[:, first]) / (end - first)
+    # The variance of complex numbers, taken without conjugating, points along twice the line's angle.
+    elongation = squares - centres * centres
+    tangents = np.exp(0.5j * np.angle(elongation))
+    tangents *= np.copysign(1.0, ((points[end - 1] - points[first]) * tangents.conj()).real)
+    return centres, tangents, (norms.real - np.abs(centres) ** 2 - np.abs(elongation)) / 2
