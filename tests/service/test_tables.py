@@ -1,0 +1,58 @@
+import pytest
+
+from robotnav.errors import InputError
+from robotnav.tables import read_table
+
+
+def points(tmp_path, content):
+    path = tmp_path / "tournée 1.csv"
+    path.write_bytes(content.encode())
+    return [(row.number("x"), row.number("y")) for row in read_table(path, ["x", "y"])]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,y\n1.5,-2\n3,0.25\n",
+        "\ufeffx,y\r\n1.5,-2\r\n3,0.25",
+        "X;Y\n1,5;-2\n3;0,25\n",
+        "Round of floor 2;;\n\nName;X (m);Y [m]\ndoor;1,5;\N{MINUS SIGN}2\n;;\ndesk;3;0,25\n",
+        "y_m\tx_m\n-2\t1.5\n0.25\t3\n",
+        'x,y\n"1,5",-2\n3,"0,25"\n',
+        "1.5, -2\n\n3, 0.25\n",
+        "Morning round\n1,5;-2\n3;0,25\n",
+        "# two stops\n1.5  -2\n3 2.5e-1\n",
+    ],
+)
+def test_every_way_of_saving_gives_the_same_points(tmp_path, content):
+    assert points(tmp_path, content) == [(1.5, -2.0), (3.0, 0.25)]
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("x,y\n1,2\n\nnan,2\n", "line 4: x = 'nan'"),
+        ("x,y\n1,1e999\n", "line 2: y = '1e999'"),
+        ("x,y\n1,5,2,5\n", "line 2: 4 values for 2 columns"),
+        ('x,y\n"1,234",2\n', "thousands"),
+        ("x,y\n1\n", "line 2: y is empty"),
+        ("x,y,x\n1,2,3\n", "two columns named x"),
+        ("x (mm),y (mm)\n100,200\n", "no header row"),
+        ("lat,lon\n48.1,11.5\n", "no header row"),
+        ("1,oops\n2,3\n", "no header row"),
+        ("x,y\n", "no rows"),
+        ("", "no header row"),
+    ],
+)
+def test_a_doubtful_table_is_refused_with_the_cause(tmp_path, content, complaint):
+    with pytest.raises(InputError, match=complaint):
+        points(tmp_path, content)
+
+
+def test_an_optional_column_is_present_only_where_it_is_filled(tmp_path):
+    path = tmp_path / "tasks.csv"
+    path.write_text("map,note\nhall,busy\nlab,\n")
+    first, second = read_table(path, ["map"], ["note", "length"])
+    assert (first.text("map"), first.text("note")) == ("hall", "busy")
+    assert "note" not in second
+    assert "length" not in first
