@@ -60,7 +60,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             if set(required) <= set(header):
                 return _rows(path, separator, header, lines[index + 1 :])
     for separator, lines in tables.items():
-        # A title is a lone cell that starts with a word; anything else may be a damaged first row, which must not be skipped.
+        # A title is a lone cell that starts with a word; anything else may be a damaged first row.
         while lines and len(lines[0][1]) == 1 and not re.match(r"\W*\d", lines[0][1][0]):
             lines = lines[1:]
         if lines and len(lines[0][1]) == len(required) and all(_number(cell) is not None for cell in lines[0][1]):
@@ -75,7 +75,8 @@ def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         cells = [cell.strip() for cell in raw]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not (cells[0].startswith("#") and cells[0] != "#"):
+        heads_a_column = cells[:1] == ["#"] and separator != " "
+        if cells and (heads_a_column or not cells[0].startswith("#")):
             yield reader.line_num, cells
 
 
