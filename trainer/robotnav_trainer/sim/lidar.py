@@ -1,0 +1,131 @@
+"""Exact scans, by drawing each wall into only the beams that it spans.
+
+Beams hold inverse ranges: along a straight wall that is linear in the beam's direction, so drawing needs no division.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robotnav.geometry import Floats
+from robotnav.profile import LidarSettings
+from robotnav_trainer.sim.compiled import kernel
+from robotnav_trainer.sim.contact import group_is_within
+from robotnav_trainer.sim.walkers import WALKER_RADIUS_M
+from robotnav_trainer.sim.world import GROUP_SIZE
+
+_NOISE_SAMPLES = 8192
+
+
+class Optics(NamedTuple):
+    """A mounted lidar, as the kernels take it."""
+
+    x_m: float
+    y_m: float
+    yaw_rad: float
+    handedness: float
+    """-1 when upside down."""
+    first_angle_rad: float
+    angle_step_rad: float
+    max_range_m: float
+    directions: Floats
+    """(2, beams): cosine and sine of each beam."""
+    noise: Floats
+    """(2, samples): standard normal and uniform draws. A scan reads a random stretch, which is cheaper than drawing."""
+
+
+def optics_of(lidar: LidarSettings, max_range_m: float = math.inf) -> Optics:
+    model = lidar.nominal
+    angles_rad = model.first_angle_rad + model.angle_step_rad * np.arange(model.beams)
+    random = np.random.default_rng(0)
+    return Optics(
+        lidar.x_m,
+        lidar.y_m,
+        math.radians(lidar.yaw_deg),
+        -1.0 if lidar.upside_down else 1.0,
+        model.first_angle_rad,
+        model.angle_step_rad,
+        min(model.max_range_m, max_range_m),
+        np.array([np.cos(angles_rad), np.sin(angles_rad)], dtype=np.float32),
+        np.array([random.standard_normal(_NOISE_SAMPLES), random.random(_NOISE_SAMPLES)], dtype=np.float32),
+    )
+
+
+@kernel
+def _angle_rad(x: float, y: float) -> float:
+    """atan2 to 2e-6 rad, several times faster."""
+    ratio = min(abs(x), abs(y)) / (max(abs(x), abs(y)) + 1e-20)
+    s = ratio * ratio
+    angle = ratio * (0.99997726 + s * (-0.33262347 + s * (0.19354346 + s * (-0.11643287 + s * (0.05265332 - s * 0.0117212)))))  # fmt: skip  # noqa: E501
+    angle = math.pi / 2 - angle if abs(y) > abs(x) else angle
+    return math.copysign(math.pi - angle if x < 0 else angle, y)
+
+
+@kernel
+def _beams_between(first_rad: float, per_rad: float, beams: int, from_rad: float, to_rad: float) -> tuple[int, int]:
+    """Unsigned bounds, which spare the drawing loops the negative-index check and so let them use SIMD."""
+    start = min(max(math.ceil((from_rad - first_rad) * per_rad), 0), beams)
+    stop = min(max(math.floor((to_rad - first_rad) * per_rad) + 1, 0), beams)
+    return np.uint32(start), np.uint32(stop)  # type: ignore[return-value]
+
+
+@kernel
+def cast(
+    optics: Optics, segments: Floats, groups: Floats, walkers: np.ndarray, robot: np.record, inverse: Floats
+) -> None:
+    """Fill `inverse` (2, beams) with the inverse range of the nearest bright and the nearest dark surface."""
+    cos, sin = math.cos(robot.heading_rad), math.sin(robot.heading_rad)
+    x, y = robot.x_m + cos * optics.x_m - sin * optics.y_m, robot.y_m + sin * optics.x_m + cos * optics.y_m
+    cos, sin = math.cos(robot.heading_rad + optics.yaw_rad), math.sin(robot.heading_rad + optics.yaw_rad)
+    hand, directions, beams = optics.handedness, optics.directions, inverse.shape[1]
+    first_rad, per_rad = optics.first_angle_rad, 1 / optics.angle_step_rad
+    inverse[:] = 0
+    for group in range(len(groups)):
+        if not group_is_within(groups, group, x, y, optics.max_range_m):
+            continue
+        for i in range(group * GROUP_SIZE, (group + 1) * GROUP_SIZE):
+            x0, y0, x1, y1 = segments[i, 0] - x, segments[i, 1] - y, segments[i, 2] - x, segments[i, 3] - y
+            cross = x0 * y1 - y0 * x1
+            if cross <= 1e-9:  # its back is turned
+                continue
+            x0, y0 = cos * x0 + sin * y0, hand * (cos * y0 - sin * x0)
+            x1, y1 = cos * x1 + sin * y1, hand * (cos * y1 - sin * x1)
+            if hand < 0:
+                x0, y0, x1, y1 = x1, y1, x0, y0
+            per_cos, per_sin = np.float32((y1 - y0) / cross), np.float32((x0 - x1) / cross)
+            from_rad, to_rad = _angle_rad(x0, y0), _angle_rad(x1, y1)
+            passes_behind = to_rad < from_rad - 1.0
+            layer = np.uint32(segments[i, 4])
+            for turn in range(1 + passes_behind):
+                low_rad = from_rad - turn * math.tau
+                high_rad = to_rad + (passes_behind - turn) * math.tau
+                start, stop = _beams_between(first_rad, per_rad, beams, low_rad, high_rad)
+                for beam in range(start, stop):
+                    here = per_cos * directions[0, beam] + per_sin * directions[1, beam]
+                    inverse[layer, beam] = here if here > inverse[layer, beam] else inverse[layer, beam]
+    for walker in walkers:
+        dx, dy = walker.x_m - x, walker.y_m - y
+        ahead, left = cos * dx + sin * dy, hand * (cos * dy - sin * dx)
+        distance_m = max(math.sqrt(dx * dx + dy * dy), WALKER_RADIUS_M + 1e-3)
+        bearing_rad, half_rad = _angle_rad(ahead, left), math.asin(WALKER_RADIUS_M / distance_m)
+        start, stop = _beams_between(first_rad, per_rad, beams, bearing_rad - half_rad, bearing_rad + half_rad)
+        for beam in range(start, stop):
+            along_m = ahead * directions[0, beam] + left * directions[1, beam]
+            range_m = along_m - math.sqrt(max(WALKER_RADIUS_M**2 - distance_m**2 + along_m**2, 0.0))
+            inverse[0, beam] = max(inverse[0, beam], 1 / max(range_m, 1e-3))
+
+
+@kernel
+def measure(optics: Optics, inverse: Floats, robot: np.record, stretch: float, ranges_m: Floats) -> None:
+    """What the sensor reports of `inverse`, with the robot's flaws. `stretch` in [0, 1) picks the noise."""
+    offset = int(stretch * (_NOISE_SAMPLES - len(ranges_m)))
+    normal, uniform = optics.noise[0, offset:], optics.noise[1, offset:]
+    faintest, faintest_dark = np.float32(1 / optics.max_range_m), np.float32(1 / robot.dark_range_m)
+    noise_m, dropped = np.float32(robot.noise_m), np.float32(robot.dropped_fraction)
+    for beam in range(len(ranges_m)):
+        bright, dark = inverse[0, beam], inverse[1, beam]
+        nearest = dark if dark > bright else bright
+        lost = (nearest < faintest) | ((dark > bright) & (dark < faintest_dark))
+        range_m = np.float32(np.inf) if lost else np.abs(np.float32(1) / nearest + noise_m * normal[beam])
+        ranges_m[beam] = np.float32(np.nan) if uniform[beam] < dropped else range_m

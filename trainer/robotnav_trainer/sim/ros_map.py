@@ -1,0 +1,97 @@
+"""ROS map_server maps (a YAML file and its image) as worlds. Every cell that is not free is solid."""
+
+import math
+import warnings
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat
+
+from robotnav.errors import InputError
+from robotnav.geometry import Floats, Pose
+from robotnav.settings import read_text, validate
+from robotnav_trainer.sim.world import World
+
+MAX_CELLS = 80_000_000
+MAX_SIDE_M = 1000.0
+
+
+class MapFile(BaseModel):
+    image: str
+    resolution: float = Field(gt=0, le=5)
+    origin: tuple[FiniteFloat, FiniteFloat, float]
+    negate: bool = False
+    occupied_thresh: float = Field(0.65, ge=0, le=1)
+    free_thresh: float = Field(ge=0, le=1)
+    mode: Annotated[Literal["trinary", "scale", "raw"], BeforeValidator(lambda mode: str(mode).lower())] = "trinary"
+
+
+def load_ros_map(path: str | Path) -> World:
+    description, free = read_free_cells(Path(path))
+    if not free.any():
+        raise InputError(f"{path} has no free cell. Check free_thresh, negate and mode, and that it is a floor plan.")
+    if max(free.shape) * description.resolution > MAX_SIDE_M:
+        raise InputError(f"{path} is over {MAX_SIDE_M:.0f} m across. Check that its resolution is in metres per cell.")
+    x_m, y_m, yaw_rad = description.origin
+    origin = Pose(x_m, y_m, yaw_rad if math.isfinite(yaw_rad) else 0.0)  # map_saver writes -nan for no rotation
+    ends = origin.to_world(_outline(free) * description.resolution)
+    segments = np.column_stack([ends[0].real, ends[0].imag, ends[1].real, ends[1].imag, np.zeros(ends.shape[1])])
+    bounds_m = (ends.real.min(), ends.imag.min(), ends.real.max(), ends.imag.max())
+    return World.from_segments(segments, bounds_m, solid_outside=True)
+
+
+def read_free_cells(path: Path) -> tuple[MapFile, NDArray[np.bool_]]:
+    """The description, and which cells are free, with row 0 at the bottom."""
+    try:
+        values: Any = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path} is not a map description. Give the YAML file that names the map's image.")
+    description = validate(MapFile, values, path)
+    image_path = path.parent / description.image
+    if not image_path.is_file():  # a path on the computer where the map was saved
+        image_path = path.parent / PureWindowsPath(description.image).name
+    shade, opaque = _read_image(image_path)
+    if description.mode == "raw":
+        free = shade <= 100 * description.free_thresh
+    else:
+        free = (shade if description.negate else 255 - shade) / 255 < description.free_thresh
+    return description, (free & opaque)[::-1]
+
+
+def _read_image(path: Path) -> tuple[Floats, NDArray[np.bool_]]:
+    too_large = InputError(f"{path} has over {MAX_CELLS // 10**6} million pixels. Crop it or lower its resolution.")
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path) as file,
+        ):
+            if file.width * file.height > MAX_CELLS:
+                raise too_large
+            if file.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
+                return np.asarray(file, dtype=np.float32) / 257, np.array(True)
+            pixels = np.asarray(file.convert("RGBA"))
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the map image {path}: {error}. Check the YAML file's image line.") from error
+    return (pixels[..., 0].astype(np.float32) + pixels[..., 1] + pixels[..., 2]) / 3, pixels[..., 3] == 255
+
+
+def _outline(free: NDArray[np.bool_]) -> NDArray[np.complex128]:
+    """(2, n) starts and ends, in cells, of the straight stretches of border, each with the free side on its left."""
+    padded = np.pad(free, 1).astype(np.int8)
+    stretches = []
+    for cells, along, across in ((padded, 1, 1j), (padded.T, 1j, 1)):
+        border = np.diff(cells, axis=0)
+        for free_side in (1, -1):
+            changes = np.diff((border == free_side).astype(np.int8), axis=1)
+            (lines, starts), (_, ends) = np.nonzero(changes == 1), np.nonzero(changes == -1)
+            pair = np.array([starts, ends]) * along + lines * across
+            stretches.append(pair if (free_side == 1) == (along == 1) else pair[::-1])
+    return np.concatenate(stretches, axis=1)
