@@ -25,6 +25,10 @@ class Base(ABC):
     baud: ClassVar[int]
     stop_bytes: ClassVar[bytes]
     """Stops the wheels whatever was sent before, half a command included. The supervisor writes these."""
+    model = "base"
+    """Its name in messages; `start` may refine it."""
+    track_m: float | None = None
+    """The distance between the wheels that the driver works with, if it needs one."""
 
     def __init__(self, link: Link, profile: Profile) -> None:
         self.link = link
