@@ -50,8 +50,10 @@ class Hokuyo:
 
     def read(self) -> Scan | None:
         """The newest whole scan that has arrived since the last call."""
-        for block in reversed(self._splitter.feed(self.link.read())):
+        for age, block in enumerate(reversed(self._splitter.feed(self.link.read()))):
             if scan := self._digest(block):
+                if age == 0:
+                    self._status, self.trouble = "", None
                 return scan
         return None
 
@@ -97,7 +99,6 @@ class Hokuyo:
         elif (decoded := self._decoder.decode(block[status_at + len(scip.SCAN_STATUS) :])) is None:
             self._drop("a frame was corrupt")
         elif self._is_fresh(decoded[0]):
-            self._status, self.trouble = "", None
             geometry = self.identity.geometry
             return Scan(geometry.first_angle_rad, geometry.angle_step_rad, decoded[1])
         return None
