@@ -16,6 +16,11 @@ PATCH_NOISE_M = 0.025
 NORMAL_WEIGHT_M = 0.35
 """When pairing patches, facing 60 degrees apart counts like lying this far apart."""
 MAX_ROUNDS = 6
+GRACE_SCANS = 6
+"""How long a patch seen only once is kept."""
+_TRUST = np.array([0.0, 0.05, 0.3, 0.7])
+"""In a patch that is not on a wall, by the number of times that it has been seen."""
+_TURNS_RAD = np.linspace(-0.6, 0.6, 9)
 _BLOCK = 16
 
 
@@ -27,10 +32,14 @@ class Fit(NamedTuple):
     """For each patch of the scan, the nearest remembered one."""
     agrees: NDArray[np.bool_]
     """Which patches lie on their partners."""
+    is_new: NDArray[np.bool_]
+    """Which are worth remembering. A near miss is not: its copy would hide a slip that builds up slowly."""
     support: float
     """How much trusted surface lies on its partner, in patches."""
     conflict: float
     """How much trusted surface narrowly misses its partner, in patches."""
+    recognised: int
+    """How many patches lie on ones that had been out of sight."""
 
 
 class RecentSurfaces:
@@ -72,6 +81,9 @@ class RecentSurfaces:
                 break
         misses_m = np.abs(offsets.real + slopes @ step)
         on_line = misses_m < 2 * PATCH_NOISE_M
+        abreast = paired & (np.abs(offsets.imag) < 0.09)
+        agrees = abreast & on_line
+        lately_seen = self._last_seen[partners] > self._scans - GRACE_SCANS
         return Fit(
             Pose(
                 guess.x_m + float(shift[0]),
@@ -80,10 +92,23 @@ class RecentSurfaces:
             ),
             posterior,
             partners,
-            agrees=paired & on_line & (np.abs(offsets.imag) < 0.09),
+            agrees,
+            is_new=~(agrees | (abreast & lately_seen & (misses_m < 0.2))),
             support=float(weights @ on_line),
             conflict=float(weights @ (~on_line & (misses_m < 0.6))),
+            recognised=int(np.count_nonzero(agrees & ~lately_seen)),
         )
+
+    def best_heading(self, patches: Patches, guess: Pose) -> Pose:
+        """`guess`, turned to where a rough look finds the most overlap."""
+        index = _Index(self._centres - guess.position, self._normals)
+        rotations = np.exp(1j * (guess.heading_rad + _TURNS_RAD))[:, None]
+        some = slice(None, None, 1 + len(patches.centres) // 48)
+        placed, facing = (patches.centres[some] * rotations).ravel(), (patches.normals[some] * rotations).ravel()
+        partners = index.nearest(placed, facing)
+        misses = np.abs(placed - index.centres[partners]) + np.abs(facing - self._normals[partners])
+        overlap = _closeness(misses, 0.6**2).reshape(len(rotations), -1).sum(axis=1)
+        return guess.compose(Pose(heading_rad=float(_TURNS_RAD[overlap.argmax()])))
 
     def remember(self, patches: Patches, pose: Pose, fit: Fit | None) -> None:
         """Refresh the patches that were seen again, add the new ones, and drop the stalest."""
@@ -94,17 +119,14 @@ class RecentSurfaces:
             again = fit.partners[fit.agrees]
             self._sightings[again] += 1
             self._last_seen[again] = self._scans
-            centres, normals = centres[~fit.agrees], normals[~fit.agrees]
-        keep = np.flatnonzero((self._sightings > 1) | (self._last_seen > self._scans - 6))
+            centres, normals = centres[fit.is_new], normals[fit.is_new]
+        keep = np.flatnonzero((self._sightings > 1) | (self._last_seen > self._scans - GRACE_SCANS))
         if (excess := len(keep) + len(centres) - MAX_REMEMBERED) > 0:
             keep = keep[np.argsort(self._last_seen[keep], kind="stable")[excess:]]
         self._centres = np.concatenate((self._centres[keep], centres))
         self._normals = np.concatenate((self._normals[keep], normals))
         self._sightings = np.concatenate((self._sightings[keep], np.full(len(centres), 1)))
         self._last_seen = np.concatenate((self._last_seen[keep], np.full(len(centres), self._scans)))
-
-
-_TRUST = np.array([0.0, 0.05, 0.3, 0.7])
 
 
 class _Index:

@@ -13,8 +13,10 @@ HALF_PATCH_M = 0.15
 BEAD_M = 0.04
 """Hits closer together than this are averaged first, or range noise would pass for length."""
 MAX_ROUGHNESS_M = 0.03
-WALL_LENGTH_M = 0.9
-"""An unbroken surface longer than this is not a person."""
+HALF_WALL_M = 0.4
+"""A surface that runs straight this far to either side is not a person."""
+MAX_POST_M = 0.12
+MAX_POSTS = 16
 _APART_M = 1000.0
 
 
@@ -29,36 +31,64 @@ NO_PATCHES = Patches(np.empty(0, complex), np.empty(0, complex), np.empty(0, boo
 
 
 def find_patches(hits: Points) -> Patches:
-    """`hits` are in beam order. Corners and lone hits give no patch."""
+    """`hits` are in beam order. Corners give no patch."""
     if len(hits) < 3:
         return NO_PATCHES
-    beads, starts_surface = _beads(hits.astype(complex))
+    hits = hits.astype(complex)
+    beam_rad = _beam_spacing_rad(hits)
+    beads, starts_surface = _beads(hits, beam_rad)
     steps_m = np.abs(beads - _previous(beads))
     steps_m[starts_surface] = 0.0
     # Surfaces lie end to end on one axis, too far apart for a patch to span two.
     along_m = np.cumsum(steps_m + _APART_M * starts_surface)
     middle = _spread_evenly(steps_m, starts_surface)
-    middle_m = along_m[middle]
-    surface_first, surface_end = np.searchsorted(along_m, (middle_m - _APART_M / 2, middle_m + _APART_M / 2))
-    first, end = np.searchsorted(along_m, (middle_m - HALF_PATCH_M, middle_m + HALF_PATCH_M))
-    first = np.maximum(np.minimum(first, middle - 1), surface_first)
-    end = np.minimum(np.maximum(end, middle + 2), surface_end)
+    reaches_m = np.array(((HALF_PATCH_M,), (HALF_WALL_M,), (_APART_M / 2,)))
+    first, end = np.searchsorted(along_m, (along_m[middle] - reaches_m, along_m[middle] + reaches_m))
+    # Far away the beams are sparse, and a patch reaches to the next bead on either side.
+    first = np.maximum(np.minimum(first[:2], middle - 1), first[2])
+    end = np.minimum(np.maximum(end[:2], middle + 2), end[2])
 
     centres, tangents, roughness_m2 = _fit_lines(beads, first, end)
-    usable = (end - first >= 3) & (roughness_m2 < MAX_ROUGHNESS_M**2)
-    on_wall = along_m[surface_end - 1] - along_m[surface_first] > WALL_LENGTH_M
-    return Patches(centres[usable], 1j * tangents[usable], on_wall[usable])
+    length_m = along_m[end - 1] - along_m[first]
+    usable, flat = (end - first >= 3) & (roughness_m2 < MAX_ROUGHNESS_M**2)
+    on_wall = flat & (length_m[1] > 1.3 * HALF_WALL_M)
+    posts = _find_posts(beads, along_m, starts_surface, beam_rad)
+    # A post is pinned in both directions, as if by two patches at right angles.
+    facing = posts / -np.abs(posts)
+    return Patches(
+        np.concatenate((centres[0, usable], posts, posts)),
+        np.concatenate((1j * tangents[0, usable], facing, 1j * facing)),
+        np.concatenate((on_wall[usable], np.zeros(2 * len(posts), bool))),
+    )
+
+
+def _find_posts(beads: Points, along_m: Floats, starts_surface: NDArray[np.bool_], beam_rad: float) -> Points:
+    """The middles of thin things that stand free, such as table legs."""
+    firsts = np.flatnonzero(starts_surface)
+    lasts = np.concatenate((firsts[1:], (len(beads),))) - 1
+    after, before = beads[firsts[1:]], beads[lasts[:-1]]
+    recedes_m = np.abs(after) - np.abs(before)
+    no_echo_between = np.abs(np.angle(after * before.conj())) > 3.5 * beam_rad + BEAD_M / (np.abs(after) + BEAD_M)
+    stands_free = (no_echo_between | (recedes_m < -0.2))[:-1] & (no_echo_between | (recedes_m > 0.2))[1:]
+    firsts, lasts = firsts[1:-1], lasts[1:-1]
+    middles = (beads[firsts] + beads[lasts]) / 2
+    thin = along_m[lasts] - along_m[firsts] < MAX_POST_M
+    return middles[stands_free & thin & (np.abs(middles) > 0.3)][:MAX_POSTS]
+
+
+def _beam_spacing_rad(hits: Points) -> float:
+    turns_rad = np.sort(np.abs(np.angle(hits[1::8] * hits[:-1:8].conj())))
+    return min(turns_rad[len(turns_rad) // 2], 0.02)
 
 
 def _previous(values: NDArray) -> NDArray:
     return np.concatenate((values[:1], values[:-1]))
 
 
-def _beads(hits: Points) -> tuple[Points, NDArray[np.bool_]]:
+def _beads(hits: Points, beam_rad: float) -> tuple[Points, NDArray[np.bool_]]:
     """The hits averaged in short runs, and which of those begin a new surface."""
     before = _previous(hits)
-    turns_rad = np.sort(np.abs(np.angle(hits[1::8] * before[1::8].conj())))
-    beam_gaps_m = np.abs(hits) * min(turns_rad[len(turns_rad) // 2], 0.02)
+    beam_gaps_m = np.abs(hits) * beam_rad
     # Six times the gap between beams still joins up a wall seen at 10 degrees.
     starts_surface = np.abs(hits - before) > 0.07 + 6 * beam_gaps_m
     starts_surface[0] = True

@@ -3,66 +3,104 @@
 import cmath
 import math
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
-from robotnav.geometry import Floats, Pose, wrap_angle
+from robotnav.geometry import ORIGIN, Floats, Pose, Twist, wrap_angle
 
-STRETCH = 0.5
-"""Metres plus radians to gather before learning from them, so that the error of a single match matters little."""
 HEADING_NOISE_RAD2_PER_M = 0.03**2
 
 
+class Move(NamedTuple):
+    """The wheels' account of the way from one match to the next."""
+
+    end: Pose
+    twist_before: Twist
+    twist_after: Twist
+
+
 class WheelModel:
-    """Learns the wheels' veer per metre, turn scale and distance scale, and how far to trust their heading."""
+    """Learns the wheels' steady errors while the lidar can tell, and how far to trust their heading.
+
+    One of those errors is a lead: a scan is older than the wheels' report, and a Create 1 reports turns as they are
+    commanded, before it makes them.
+    """
 
     def __init__(self) -> None:
-        self._errors = np.zeros(3)  # veer in rad/m, then the relative errors of turn and distance
-        self._covariance = np.diag([0.02, 0.1, 0.02]) ** 2
-        self._stretch = np.zeros(4)  # reported distance and turn, then what the lidar adds to each
-        self._covered = 0.0
+        self.turning = _Regression(prior=(0.02, 0.1, 0.1), wander=(1e-4, 1e-3, 1e-3))
+        """Veer in rad/m, relative error of a turn, lead in s."""
+        self.rolling = _Regression(prior=(0.02, 0.1), wander=(1e-4, 1e-3))
+        """Relative error of a distance, lead in s."""
         self._surprise_rad2 = 0.0
 
-    def corrected(self, reported: Pose) -> Pose:
-        veer_rad_m, turn_error, distance_error = self._errors.tolist()
-        extra_rad = veer_rad_m * reported.x_m + turn_error * reported.heading_rad
-        end = reported.position * cmath.rect(1 + distance_error, extra_rad / 2)
-        return Pose(end.real, end.imag, reported.heading_rad + extra_rad)
+    def corrected(self, move: Move) -> Pose:
+        veer_rad_m, turn_error, turn_lead_s = self.turning.values.tolist()
+        distance_error, roll_lead_s = self.rolling.values.tolist()
+        extra_rad = veer_rad_m * move.end.x_m + turn_error * move.end.heading_rad
+        position = move.end.position * cmath.rect(1 + distance_error, extra_rad / 2)
+        start, end = (
+            pose.along_arc(-roll_lead_s * twist.speed_m_s, -turn_lead_s * twist.turn_rad_s)
+            for pose, twist in (
+                (ORIGIN, move.twist_before),
+                (Pose(position.real, position.imag, move.end.heading_rad + extra_rad), move.twist_after),
+            )
+        )
+        return end.relative_to(start)
 
-    def noise(self, reported: Pose, heading_rad: float) -> Floats:
+    def noise(self, move: Move, heading_rad: float) -> Floats:
         """(3, 3) covariance of the error in one move, made while facing `heading_rad`."""
-        distance_m, turn_rad = abs(reported.position), abs(reported.heading_rad)
-        along_m2 = 0.003**2 + (0.1 * distance_m) ** 2 + (0.05 * turn_rad) ** 2
-        across_m2 = 0.003**2 + (0.05 * distance_m) ** 2 + (0.05 * turn_rad) ** 2
-        heading_rad2 = 0.003**2 + HEADING_NOISE_RAD2_PER_M * distance_m + (0.1 * turn_rad) ** 2 + self._surprise_rad2
+        distance_m, turn_rad = abs(move.end.position), abs(move.end.heading_rad)
+        turn_causes, roll_causes = _causes(move)
+        skid_m2 = 0.003**2 + (0.05 * turn_rad) ** 2
+        along_m2 = skid_m2 + (0.1 * distance_m) ** 2 + self.rolling.variance(roll_causes)
+        across_m2 = skid_m2 + (0.05 * distance_m) ** 2
+        heading_rad2 = self._heading_noise_rad2(move) + (0.1 * turn_rad) ** 2 + self.turning.variance(turn_causes)
         cos, sin = math.cos(heading_rad), math.sin(heading_rad)
         axes = np.array(((cos, -sin, 0.0), (sin, cos, 0.0), (0.0, 0.0, 1.0)))
         return axes * (along_m2, across_m2, heading_rad2) @ axes.T
 
-    def learn(self, reported: Pose, seen: Pose, distance_is_known: bool) -> None:
+    def learn(self, move: Move, seen: Pose, distance_is_known: bool) -> None:
         """From one move whose turn, and perhaps distance, the lidar pinned down at both ends."""
-        expected = self.corrected(reported)
+        expected = self.corrected(move)
+        turn_causes, roll_causes = _causes(move)
         surprise_rad = wrap_angle(seen.heading_rad - expected.heading_rad)
+        self.turning.observe(turn_causes, surprise_rad, self._heading_noise_rad2(move))
         self._surprise_rad2 += 0.1 * (min(surprise_rad**2, 0.2**2) - self._surprise_rad2)
-        surprise_m = seen.x_m - expected.x_m if distance_is_known else math.nan
-        self._stretch += (reported.x_m, reported.heading_rad, surprise_m, surprise_rad)
-        self._covered += abs(reported.x_m) + abs(reported.heading_rad)
-        if self._covered < STRETCH:
-            return
-        distance_m, turn_rad, surprise_m, surprise_rad = self._stretch.tolist()
-        self._covariance += np.diag([3e-4, 3e-3, 3e-4]) ** 2 * self._covered  # floors and tyres change
-        heading_rad2 = HEADING_NOISE_RAD2_PER_M * self._covered + self._surprise_rad2
-        self._observe(np.array((distance_m, turn_rad, 0.0)), surprise_rad, heading_rad2)
-        self._observe(np.array((0.0, 0.0, distance_m)), surprise_m, 0.015**2)
-        self._stretch[:] = self._covered = 0.0
+        if distance_is_known:
+            self.rolling.observe(roll_causes, seen.x_m - expected.x_m, 0.005**2 + (0.06 * expected.x_m) ** 2)
 
-    def _observe(self, slopes: Floats, surprise: float, noise: float) -> None:
-        """One Kalman update. An unknown surprise teaches nothing, nor does a wild one, which is a slip."""
-        spread = self._covariance @ slopes
-        variance = slopes @ spread + noise
-        if surprise**2 < 16 * variance:
-            self._errors += spread * (surprise / variance)
-            self._covariance -= np.outer(spread, spread) / variance
+    def _heading_noise_rad2(self, move: Move) -> float:
+        return 0.003**2 + max(HEADING_NOISE_RAD2_PER_M * abs(move.end.position), self._surprise_rad2)
+
+
+def _causes(move: Move) -> tuple[Floats, Floats]:
+    """What each learnt error is multiplied by, for the heading and for the distance."""
+    (distance_m, _, turn_rad), before, after = move
+    slowing_m_s, easing_rad_s = before.speed_m_s - after.speed_m_s, before.turn_rad_s - after.turn_rad_s
+    # Small ones are mostly the wheels' own noise, which would be learnt as a scale below 1.
+    turning = (distance_m, turn_rad * (abs(turn_rad) > 0.06), easing_rad_s * (abs(easing_rad_s) > 0.2))
+    return np.array(turning), np.array((distance_m, slowing_m_s * (abs(slowing_m_s) > 0.05)))
+
+
+class _Regression:
+    """Recursive least squares. `prior` is each value's likely size and `wander` its change per observation."""
+
+    def __init__(self, prior: tuple[float, ...], wander: tuple[float, ...]) -> None:
+        self.values = np.zeros(len(prior))
+        self._covariance = np.diag(prior) ** 2
+        self._wander = np.diag(wander) ** 2
+
+    def variance(self, causes: Floats) -> float:
+        return float(causes @ self._covariance @ causes)
+
+    def observe(self, causes: Floats, surprise: float, noise: float) -> None:
+        spread = self._covariance @ causes
+        variance = causes @ spread + noise
+        # Standing still teaches nothing, and a wild surprise is a slip.
+        if causes.any() and surprise**2 < 16 * variance:
+            self.values += spread * (surprise / variance)
+            self._covariance += self._wander - spread[:, None] * spread / variance
 
 
 class Contradiction:
@@ -72,9 +110,12 @@ class Contradiction:
     MIN_TURN_RAD = 0.9
     """More than a Create 1, whose heading is that of its commands, runs ahead of its body."""
     MIN_SHARE = 0.6
+    SKID_M = 0.4
+    """A body that skids, or a lidar a little off its stated place, moves sideways in a turn."""
+    VEER_RAD_M = 0.3
 
     def __init__(self) -> None:
-        self._moves: deque[tuple[float, float, complex, float]] = deque(maxlen=16)
+        self._moves: deque[tuple[float, float, complex, float]] = deque(maxlen=32)
 
     def note(self, reported: Pose, seen: Pose) -> bool:
         """Add one move; True if the latest moves amount to a contradiction."""
@@ -88,8 +129,8 @@ class Contradiction:
         for move_m, move_rad, miss, miss_rad in self._moves:
             distance_m, turn_rad = distance_m + move_m, turn_rad + move_rad
             missed, missed_rad = missed + miss, missed_rad + miss_rad
-            if abs(missed) > max(self.MIN_DISTANCE_M, self.MIN_SHARE * distance_m):
+            if abs(missed) > max(self.MIN_DISTANCE_M, self.MIN_SHARE * (distance_m + self.SKID_M * turn_rad)):
                 return True
-            if abs(missed_rad) > max(self.MIN_TURN_RAD, self.MIN_SHARE * turn_rad):
+            if abs(missed_rad) > max(self.MIN_TURN_RAD, self.MIN_SHARE * (turn_rad + self.VEER_RAD_M * distance_m)):
                 return True
         return False
