@@ -102,17 +102,21 @@ class StreamDecoder:
         data, size = self._rest + data, self._layout.size
         frames, at = [], 0
         while (start := data.find(self._start, at)) >= 0 and start + size <= len(data):
+            end = start + size
+            # A frame that lost a byte equal to the header sums correctly with the next header. The next byte tells.
+            if end == len(data) and data[-1] == STREAM_HEADER:
+                break
             items = self._layout.unpack_from(data, start)
-            total = sum(data[start : start + size]) % 256
-            if items[::2] == self._packets and total in self._totals:
+            total = sum(data[start:end]) % 256
+            if items[::2] == self._packets and total in self._totals and not data.startswith(self._start, end - 1):
                 # Two frames in a row settle how this robot sums; one alone might be a damaged frame.
                 if total == self._last_total:
                     self._totals = {total}
                 self._last_total = total
                 frames.append(dict(zip(self._packets, items[1::2], strict=True)))
-                at = start + size
+                at = end
             else:
                 self.dropped_frames += 1
                 at = start + 1
-        self._rest = data[max(at, len(data) - size + 1) :]
+        self._rest = data[max(at, len(data) - size) :]
         return frames

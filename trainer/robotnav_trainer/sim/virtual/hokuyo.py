@@ -74,6 +74,8 @@ class VirtualHokuyo(VirtualDevice):
         self.requests: list[bytes] = []
         self.scan_times: list[float] = []
         self._robot = robot
+        self._heard = self._last_frame = b""
+        self._turns = 0
         self._outbox: deque[tuple[float, bytes, int | None, bool]] = deque()
         """(when due, bytes, rate to change to afterwards, whether a scan ends there)"""
         self._power_up()
@@ -137,8 +139,7 @@ class VirtualHokuyo(VirtualDevice):
         self._speaks_scip2 = self.model.parameters.model != "URG-04LX"
         self._stream: re.Match[bytes] | None = None
         self._laser_on = False
-        self._heard = self._last_frame = b""
-        self._turns = 0
+        self._heard = b""
         self._outbox.clear()
 
     def _answer(self, request: bytes) -> tuple[bytes, bytes]:

@@ -1,0 +1,190 @@
+"""The drivers against the virtual devices, over real pseudo-terminals and sockets."""
+
+import math
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from devices.wires import profile_with, wait_for
+from robotnav.devices import arcos, open_base, open_lidar
+from robotnav.devices.arcos import Command
+from robotnav.devices.oi import Mode
+from robotnav.devices.swapped import SwappedPortsError
+from robotnav.errors import HardwareError
+from robotnav.faults import Fault
+from robotnav.geometry import STOP, Twist
+from robotnav_trainer.sim.world import World, box
+
+
+def report_where(base, condition, twist=STOP):
+    def attempt():
+        report = base.read()
+        if report:
+            base.drive(twist)
+        return report if report and condition(report) else None
+
+    return wait_for(attempt)
+
+
+def enabled(base):
+    base.enable()
+    report_where(base, lambda report: not report.faults)
+    return base
+
+
+@pytest.mark.parametrize(
+    ("lidar", "options", "model", "baud", "period_s"),
+    [
+        ({}, {}, "URG-04LX", None, 0.1),
+        ({}, {"lidar_over_rs232": True}, "URG-04LX", 500000, 0.1),
+        ({}, {"lidar_over_rs232": True, "already_streaming": True}, "URG-04LX", 500000, 0.1),
+        ({"baud": 115200}, {"lidar_over_rs232": True}, "URG-04LX", 115200, 0.2),
+        ({"model": "utm-30lx"}, {"already_streaming": True}, "UTM-30LX", None, 0.025),
+        ({"model": "utm-30lx"}, {"lidar_over_tcp": True}, "UTM-30LX-EW", None, 0.025),
+        ({"model": "ust-10lx"}, {"lidar_over_tcp": True}, "UST-10LX", None, 0.025),
+    ],
+)
+def test_each_lidar_sees_the_wall_on_the_side_where_it_is(bench, lidar, options, model, baud, period_s):
+    setup = bench(profile_with("create2", lidar=lidar), **options)
+    driver = setup.lidar()
+    scan = wait_for(driver.read)
+    angles_deg = np.degrees(scan.first_angle_rad + scan.angle_step_rad * np.arange(len(scan.ranges_m)))
+    identity = driver.identity
+    assert (identity.model, identity.baud, identity.geometry.scan_period_s) == (model, baud, pytest.approx(period_s))
+    assert np.nanmedian(scan.ranges_m[abs(angles_deg - 45) < 2]) == pytest.approx(2 * math.sqrt(2), abs=0.05)
+    assert np.nanmin(scan.ranges_m[abs(angles_deg + 45) < 2]) == math.inf
+    driver.close()
+    wait_for(lambda: not setup.rig.lidar.streaming)
+
+
+def test_a_lidar_left_in_clock_mode_starts(bench):
+    setup = bench("pioneer3at")
+    setup.rig.lidar.in_clock_mode = True
+    assert wait_for(setup.lidar().read)
+
+
+@pytest.mark.parametrize(("fault", "value"), [("frozen", True), ("corrupt", True), ("status", "21")])
+def test_a_faulty_lidar_gives_no_scans_until_it_recovers(bench, fault, value):
+    setup = bench("pioneer3at")
+    lidar = setup.lidar()
+    setattr(setup.rig.lidar, fault, value)
+    wait_for(lambda: lidar.read() is None and lidar.trouble)
+    time.sleep(0.1)
+    assert lidar.read() is None
+    setattr(setup.rig.lidar, fault, None)
+    assert wait_for(lidar.read)
+
+
+@pytest.mark.parametrize("over_tcp", [False, True])
+def test_an_unplugged_lidar_is_an_error_and_comes_back_at_the_same_port(bench, over_tcp):
+    setup = bench("pioneer3at", lidar_over_tcp=over_tcp)
+    lidar = setup.lidar()
+    setup.rig.lidar.unplug()
+    with pytest.raises(HardwareError, match="lost"):
+        wait_for(lambda: lidar.read() and False)
+    lidar.close()
+    setup.rig.lidar.replug()
+    assert wait_for(setup.lidar().read)
+
+
+@pytest.mark.parametrize("name", ["create1", "create2", "pioneer3at", "pioneer3dx"])
+def test_each_base_left_driving_by_a_crash_is_stopped_and_then_knows_where_it_goes(bench, name):
+    setup = bench(name, already_driving=Twist(0.1, 0.2))
+    robot, base = setup.rig.robot, setup.base()
+    assert setup.rig.commands[0][1] == STOP
+    wait_for(lambda: robot.twist == STOP)
+    enabled(base)
+    true_start, start = robot.pose, report_where(base, lambda report: report.wheels.twist == STOP).wheels.pose
+    report_where(base, lambda report: report.wheels.pose.relative_to(start).x_m > 0.1, Twist(0.2, 0.6))
+    end = report_where(base, lambda report: report.wheels.twist == STOP == robot.twist).wheels.pose
+    true_move, move = robot.pose.relative_to(true_start), end.relative_to(start)
+    assert true_move.heading_rad > 0.2
+    assert move.position == pytest.approx(true_move.position, abs=0.03)
+    assert move.heading_rad == pytest.approx(true_move.heading_rad, abs=0.25 if name == "create1" else 0.01)
+    base.close()
+    wait_for(lambda: not setup.rig.base.streaming)
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [("create2", bytes.fromhex("91 01 2C 01 2C")), ("pioneer3at", arcos.command(Command.VEL, 300))],
+)
+def test_the_stop_bytes_work_after_any_part_of_a_command(bench, name, command):
+    setup = bench(name)
+    base, twin = enabled(setup.base()), setup.rig.base
+    for length in range(len(command) + 1):
+        with twin.lock:
+            twin.hear(command + command[:length] + base.stop_bytes, time.monotonic())
+            assert twin.motors(1.0) == STOP
+            twin.hear(command, time.monotonic())
+            assert twin.motors(1.0).speed_m_s == pytest.approx(0.3)
+
+
+def test_a_pioneer_held_by_its_watchdog_resumes_on_a_pulse_but_not_on_the_stop_bytes(bench):
+    setup = bench("pioneer3at", already_driving=Twist(0.3, 0.3))
+    twin = setup.rig.base
+    with twin.lock, closing(open_base(setup.profile, setup.rig.base_port)) as base:
+        twin.hear(arcos.command(Command.SYNC0), time.monotonic() - 3)
+        assert twin.motors(1.0) == STOP
+        twin.hear(arcos.command(Command.SYNC0), time.monotonic())
+        assert twin.motors(1.0) == pytest.approx((0.3, 0.3))
+        twin.hear(base.stop_bytes[:12], time.monotonic())  # up to the end of its first packet
+        assert twin.motors(1.0) == STOP
+
+
+@pytest.mark.parametrize(
+    ("name", "switches"),
+    [
+        ("create2", {"cliff": Fault.CLIFF, "wheel_drop": Fault.WHEEL_DROP, "charger": Fault.CHARGER}),
+        ("pioneer3at", {"stop_button": Fault.STOP_BUTTON}),
+    ],
+)
+def test_after_a_trip_the_motors_stay_off_until_asked_for(bench, name, switches):
+    setup = bench(name)
+    setup.rig.base.mode_offset = 1
+    base = setup.base()
+    for switch, fault in switches.items():
+        enabled(base)
+        setattr(setup.rig.base, switch, True)
+        report_where(base, lambda report, fault=fault: report.faults == {fault, Fault.MOTORS_OFF})
+        setattr(setup.rig.base, switch, False)
+        for _ in range(3):
+            report_where(base, lambda report: report.faults == {Fault.MOTORS_OFF}, Twist(0.3, 0))
+    assert setup.rig.robot.driven_m == 0
+
+
+def test_a_create_that_ignores_safe_mode_is_not_taken_to_be_ready(bench):
+    setup = bench("create2")
+    setup.rig.base.ignores_safe = True
+    base = setup.base()
+    base.enable()
+    for _ in range(10):
+        assert wait_for(base.read).faults == {Fault.MOTORS_OFF}
+
+
+@pytest.mark.parametrize("name", ["create2", "pioneer3dx"])
+def test_true_contact_presses_the_bumper(bench, name):
+    base = enabled(bench(name, World.from_polygons([box(0.24, -1, 0.4, 1)])).base())
+    report = report_where(base, lambda report: report.faults, Twist(0.2, 0))
+    assert (report.faults, report.bump_bearing_rad) == ({Fault.BUMP}, 0)
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("name", ["create1", "create2"])
+def test_a_create_on_the_lidars_port_is_recognised_and_hears_no_noise(bench, name, streaming):
+    setup = bench(name, already_streaming=streaming)
+    with closing(open_lidar(setup.profile, setup.rig.base_port)) as lidar:
+        with pytest.raises(SwappedPortsError, match="Create"):
+            lidar.start()
+        assert lidar.link.baud == setup.rig.base.baud
+    wait_for(lambda: setup.rig.base.mode == Mode.PASSIVE and not setup.rig.base.streaming)
+    assert setup.rig.robot.driven_m == 0
+
+
+@pytest.mark.parametrize("name", ["create2", "pioneer3at"])
+def test_a_lidar_on_the_bases_port_is_recognised(bench, name):
+    setup = bench(name)
+    with pytest.raises(SwappedPortsError, match="Hokuyo"):
+        setup.base(setup.rig.lidar_port)
