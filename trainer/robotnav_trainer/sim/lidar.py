@@ -16,6 +16,8 @@ from robotnav_trainer.sim.walkers import WALKER_RADIUS_M
 from robotnav_trainer.sim.world import GROUP_SIZE
 
 _NOISE_SAMPLES = 8192
+_WALL_BATCH = 128
+_ARCTANGENT = tuple(np.float32([-0.0117212, 0.05265332, -0.11643287, 0.19354346, -0.33262347, 0.99997726]))
 
 
 class Optics(NamedTuple):
@@ -55,19 +57,45 @@ def optics_of(lidar: LidarSettings, max_range_m: float = math.inf) -> Optics:
 @kernel
 def _angle_rad(x: float, y: float) -> float:
     """atan2 to 2e-6 rad, several times faster."""
-    ratio = min(abs(x), abs(y)) / (max(abs(x), abs(y)) + 1e-20)
-    s = ratio * ratio
-    angle = ratio * (0.99997726 + s * (-0.33262347 + s * (0.19354346 + s * (-0.11643287 + s * (0.05265332 - s * 0.0117212)))))  # fmt: skip  # noqa: E501
-    angle = math.pi / 2 - angle if abs(y) > abs(x) else angle
-    return math.copysign(math.pi - angle if x < 0 else angle, y)
+    steep = abs(y) > abs(x)
+    ratio = abs(x if steep else y) / abs(y if steep else x)
+    series = np.float32(0)
+    for coefficient in _ARCTANGENT:
+        series = series * ratio * ratio + coefficient
+    angle = np.float32(math.pi / 2) - ratio * series if steep else ratio * series
+    return math.copysign(np.float32(math.pi) - angle if x < 0 else angle, y)
 
 
 @kernel
 def _beams_between(first_rad: float, per_rad: float, beams: int, from_rad: float, to_rad: float) -> tuple[int, int]:
     """Unsigned bounds, which spare the drawing loops the negative-index check and so let them use SIMD."""
-    start = min(max(math.ceil((from_rad - first_rad) * per_rad), 0), beams)
-    stop = min(max(math.floor((to_rad - first_rad) * per_rad) + 1, 0), beams)
+    start = min(max((from_rad - first_rad) * per_rad + 1, 0.0), beams)
+    stop = min(max((to_rad - first_rad) * per_rad + 1, 0.0), beams)
     return np.uint32(start), np.uint32(stop)  # type: ignore[return-value]
+
+
+@kernel
+def _draw_walls(optics: Optics, walls: Floats, count: int, cos: float, sin: float, inverse: Floats) -> None:
+    """The columns of `walls` are segments relative to the lidar. They are overwritten."""
+    cos, sin, hand = np.float32(cos), np.float32(sin), np.float32(optics.handedness)  # type: ignore[assignment]
+    for i in range(count):
+        x0, y0 = cos * walls[0, i] + sin * walls[1, i], hand * (cos * walls[1, i] - sin * walls[0, i])
+        x1, y1 = cos * walls[2, i] + sin * walls[3, i], hand * (cos * walls[3, i] - sin * walls[2, i])
+        cross = x0 * y1 - y0 * x1
+        walls[0, i], walls[1, i] = (y1 - y0) / cross, (x0 - x1) / cross
+        walls[2, i], walls[3, i] = _angle_rad(x0, y0), _angle_rad(x1, y1)
+    directions, beams = optics.directions, inverse.shape[1]
+    first_rad, per_rad = optics.first_angle_rad, 1 / optics.angle_step_rad
+    for i in range(count):
+        per_cos, per_sin, layer = walls[0, i], walls[1, i], np.uint32(walls[4, i])
+        from_rad, to_rad = (walls[2, i], walls[3, i]) if hand > 0 else (walls[3, i], walls[2, i])
+        passes_behind = to_rad < from_rad - 1.0
+        for turn in range(1 + passes_behind):
+            low_rad, high_rad = from_rad - turn * math.tau, to_rad + (passes_behind - turn) * math.tau
+            start, stop = _beams_between(first_rad, per_rad, beams, low_rad, high_rad)
+            for beam in range(start, stop):
+                here = per_cos * directions[0, beam] + per_sin * directions[1, beam]
+                inverse[layer, beam] = here if here > inverse[layer, beam] else inverse[layer, beam]
 
 
 @kernel
@@ -76,34 +104,29 @@ def cast(
 ) -> None:
     """Fill `inverse` (2, beams) with the inverse range of the nearest bright and the nearest dark surface."""
     cos, sin = math.cos(robot.heading_rad), math.sin(robot.heading_rad)
-    x, y = robot.x_m + cos * optics.x_m - sin * optics.y_m, robot.y_m + sin * optics.x_m + cos * optics.y_m
+    x = np.float32(robot.x_m + cos * optics.x_m - sin * optics.y_m)
+    y = np.float32(robot.y_m + sin * optics.x_m + cos * optics.y_m)
     cos, sin = math.cos(robot.heading_rad + optics.yaw_rad), math.sin(robot.heading_rad + optics.yaw_rad)
-    hand, directions, beams = optics.handedness, optics.directions, inverse.shape[1]
-    first_rad, per_rad = optics.first_angle_rad, 1 / optics.angle_step_rad
     inverse[:] = 0
+    walls, count = np.empty((5, _WALL_BATCH + GROUP_SIZE), np.float32), np.uint32(0)
+    squared_range = np.float32(optics.max_range_m**2)
     for group in range(len(groups)):
         if not group_is_within(groups, group, x, y, optics.max_range_m):
             continue
-        for i in range(group * GROUP_SIZE, (group + 1) * GROUP_SIZE):
+        for i in range(np.uint32(group * GROUP_SIZE), np.uint32((group + 1) * GROUP_SIZE)):
             x0, y0, x1, y1 = segments[i, 0] - x, segments[i, 1] - y, segments[i, 2] - x, segments[i, 3] - y
-            cross = x0 * y1 - y0 * x1
-            if cross <= 1e-9:  # its back is turned
-                continue
-            x0, y0 = cos * x0 + sin * y0, hand * (cos * y0 - sin * x0)
-            x1, y1 = cos * x1 + sin * y1, hand * (cos * y1 - sin * x1)
-            if hand < 0:
-                x0, y0, x1, y1 = x1, y1, x0, y0
-            per_cos, per_sin = np.float32((y1 - y0) / cross), np.float32((x0 - x1) / cross)
-            from_rad, to_rad = _angle_rad(x0, y0), _angle_rad(x1, y1)
-            passes_behind = to_rad < from_rad - 1.0
-            layer = np.uint32(segments[i, 4])
-            for turn in range(1 + passes_behind):
-                low_rad = from_rad - turn * math.tau
-                high_rad = to_rad + (passes_behind - turn) * math.tau
-                start, stop = _beams_between(first_rad, per_rad, beams, low_rad, high_rad)
-                for beam in range(start, stop):
-                    here = per_cos * directions[0, beam] + per_sin * directions[1, beam]
-                    inverse[layer, beam] = here if here > inverse[layer, beam] else inverse[layer, beam]
+            walls[0, count], walls[1, count], walls[2, count], walls[3, count] = x0, y0, x1, y1
+            walls[4, count] = segments[i, 4]
+            gap_x = max(min(x0, x1), -max(x0, x1), np.float32(0))
+            gap_y = max(min(y0, y1), -max(y0, y1), np.float32(0))
+            # Kept if in range and facing us. Counting instead of branching avoids a misprediction per wall.
+            count = np.uint32(count + ((x0 * y1 - y0 * x1 > 1e-9) & (gap_x * gap_x + gap_y * gap_y <= squared_range)))
+        if count >= _WALL_BATCH:
+            _draw_walls(optics, walls, count, cos, sin, inverse)
+            count = np.uint32(0)
+    _draw_walls(optics, walls, count, cos, sin, inverse)
+    hand, directions, beams = optics.handedness, optics.directions, inverse.shape[1]
+    first_rad, per_rad = optics.first_angle_rad, 1 / optics.angle_step_rad
     for walker in walkers:
         dx, dy = walker.x_m - x, walker.y_m - y
         ahead, left = cos * dx + sin * dy, hand * (cos * dy - sin * dx)

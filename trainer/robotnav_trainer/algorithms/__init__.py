@@ -1,0 +1,33 @@
+"""Learners, chosen by name. Each module here has a class `Learner` with this interface."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from robotnav_trainer.algorithms._replay import Batch
+from robotnav_trainer.plugins import choose
+
+
+class Sizes(NamedTuple):
+    actor_inputs: int
+    critic_inputs: int
+    """An observation is this wide; the actor sees only its first `actor_inputs` columns."""
+    actions: int
+    actor_hidden: tuple[int, ...]
+    critic_hidden: tuple[int, ...]
+
+
+class Learner(Protocol):
+    actor: nn.Module
+    """`actor(features)` is the best action, in [-1, 1]; `actor.explore(features, noise)` is one to try."""
+    networks: nn.ModuleDict
+    optimisers: list[torch.optim.Optimizer]
+
+    def update(self, batches: list[Batch]) -> dict[str, Tensor]:
+        """One round of learning; returns its metrics, left on the device."""
+
+
+def learner_named(name: str) -> Callable[[Sizes, torch.device], Learner]:
+    return choose(__name__, "learner", name).Learner

@@ -1,0 +1,47 @@
+"""Network parts that learners share."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def perceptron(*widths: int) -> nn.Sequential:
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))]
+    return nn.Sequential(*layers[:-1])
+
+
+class Critics(nn.Module):
+    """Two Q networks, evaluated as one batched product."""
+
+    def __init__(self, inputs: int, hidden: tuple[int, ...]) -> None:
+        super().__init__()
+        shapes = list(pairwise((inputs, *hidden, 1)))
+        self.weights = nn.ParameterList((torch.rand(2, rows, width) * 2 - 1) / rows**0.5 for rows, width in shapes)
+        self.biases = nn.ParameterList(torch.zeros(2, 1, width) for _, width in shapes)
+        self._layers = list(zip(self.weights, self.biases, strict=True))
+
+    def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """(2, batch, 1)."""
+        # Doubled, since two action columns must be heard among a hundred others.
+        values = torch.cat([observations, 2 * actions], dim=1).expand(2, -1, -1)
+        for depth, (weight, bias) in enumerate(self._layers[:-1]):
+            values = torch.baddbmm(bias, values, weight)
+            if depth == 0:  # bounds the values of actions never tried; once is enough, and it is slow
+                values = functional.layer_norm(values, values.shape[-1:])
+            values = values.relu_()
+        weight, bias = self._layers[-1]
+        return torch.baddbmm(bias, values, weight)
+
+
+def adam(module: nn.Module, device: torch.device) -> torch.optim.Adam:
+    """The rate is a tensor, so that a captured CUDA graph follows the schedule."""
+    rate = torch.tensor(1e-3, device=device)
+    return torch.optim.Adam(module.parameters(), rate, fused=True, capturable=device.type == "cuda")
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward(inputs=optimiser.param_groups[0]["params"])
+    optimiser.step()

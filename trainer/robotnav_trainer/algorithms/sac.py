@@ -1,0 +1,80 @@
+"""Soft actor-critic (Haarnoja et al., 2018), with a tuned temperature and critics that may see more than the actor."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from robotnav_trainer.algorithms import Sizes
+from robotnav_trainer.algorithms._networks import Critics, adam, descend, perceptron
+from robotnav_trainer.algorithms._replay import Batch
+
+TARGET_RATE = 0.02
+"""Per round of updates."""
+INITIAL_TEMPERATURE = 0.02
+ENTROPY_PER_ACTION = -1.0
+
+
+class Actor(nn.Module):
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self._actions = sizes.actions
+        self.layers = perceptron(sizes.actor_inputs, *sizes.actor_hidden, 2 * sizes.actions)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.tanh(self.layers(features)[:, : self._actions])
+
+    def explore(self, features: Tensor, noise: Tensor) -> Tensor:
+        return self.sample(features, noise)[0]
+
+    def sample(self, features: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Actions (batch, actions) for standard normal `noise`, and their log probabilities (batch, 1)."""
+        mean, spread = self.layers(features).chunk(2, dim=1)
+        log_std = 4 * torch.sigmoid(spread + 1) - 3.5
+        unbounded = mean + log_std.exp() * noise
+        log_slope = 2 * (math.log(2) - unbounded - functional.softplus(-2 * unbounded))  # of tanh, stably
+        log_density = -0.5 * (noise.square() + math.log(math.tau)) - log_std - log_slope
+        return torch.tanh(unbounded), log_density.sum(dim=1, keepdim=True)
+
+
+class Learner:
+    def __init__(self, sizes: Sizes, device: torch.device) -> None:
+        self._sizes = sizes
+        with device:
+            self.actor = Actor(sizes)
+            self.critics = Critics(sizes.critic_inputs + sizes.actions, sizes.critic_hidden)
+            self.log_temperature = nn.Parameter(torch.tensor(math.log(INITIAL_TEMPERATURE)))
+        self.targets = copy.deepcopy(self.critics).requires_grad_(False)
+        acting = nn.ModuleList([self.actor, nn.ParameterList([self.log_temperature])])
+        self.networks = nn.ModuleDict({"acting": acting, "critics": self.critics, "targets": self.targets})
+        self.optimisers: list[torch.optim.Optimizer] = [adam(self.critics, device), adam(acting, device)]
+
+    def update(self, batches: list[Batch]) -> dict[str, Tensor]:
+        """The critics learn from every batch, and the actor from the last."""
+        critic_optimiser, actor_optimiser = self.optimisers
+        temperature = self.log_temperature.detach().exp()
+        for batch in batches:
+            with torch.no_grad():
+                next_actions, log_probability = self._sample(batch.next_observations)
+                next_values = self.targets(batch.next_observations, next_actions).amin(dim=0)
+                targets = batch.returns + batch.discounts * (next_values - temperature * log_probability)
+            values = self.critics(batch.observations, batch.actions)
+            critic_loss = functional.mse_loss(values, targets.expand_as(values))
+            descend(critic_optimiser, critic_loss)
+
+        actions, log_probability = self._sample(batch.observations)
+        value = self.critics(batch.observations, actions).amin(dim=0).mean()
+        entropy = -log_probability.mean()
+        temperature_loss = self.log_temperature * (entropy.detach() - ENTROPY_PER_ACTION * self._sizes.actions)
+        descend(actor_optimiser, temperature_loss - value - temperature * entropy)
+
+        with torch.no_grad():
+            torch._foreach_lerp_(list(self.targets.parameters()), list(self.critics.parameters()), TARGET_RATE)
+        metrics = {"critic_loss": critic_loss, "value": value, "entropy": entropy, "temperature": temperature}
+        return {name: metric.detach() for name, metric in metrics.items()}
+
+    def _sample(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        noise = torch.randn(len(observations), self._sizes.actions, device=observations.device)
+        return self.actor.sample(observations[:, : self._sizes.actor_inputs], noise)

@@ -1,0 +1,85 @@
+"""A trained actor as a self-contained ONNX policy."""
+
+import copy
+import io
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from robotnav.errors import RobotnavError
+from robotnav.geometry import Pose, Twist
+from robotnav.navigation.policy import Policy
+from robotnav.navigation.policy_format import METADATA_KEY, OUTPUT_NAMES, Observation, PolicySpec
+from robotnav.profile import Profile
+from robotnav_trainer.features import Features
+from robotnav_trainer.sim.batch import Curriculum, BatchSimulator
+from robotnav_trainer.sim.course import validation_course
+
+OPSET = 13
+IR_VERSION = 7
+_CHECK_STEPS = 120
+_CHECK_TOLERANCE = 2e-3
+
+
+class Pilot(nn.Module):
+    """The whole policy, from SI units to SI units."""
+
+    half_range: Tensor
+    middle: Tensor
+
+    def __init__(self, spec: PolicySpec, actor: nn.Module) -> None:
+        super().__init__()
+        self.features, self.actor = Features(spec), actor
+        self.spec = spec.model_copy(update={"state_size": self.features.state_size})
+        self.register_buffer("half_range", torch.tensor([spec.limits.max_speed_m_s / 2, spec.limits.max_turn_rad_s]))
+        self.register_buffer("middle", torch.tensor([spec.limits.max_speed_m_s / 2, 0.0]))
+
+    def forward(self, *observation_and_state: Tensor) -> tuple[Tensor, Tensor]:
+        features, next_state = self.features(*observation_and_state)
+        return self.commands(self.actor(features)), next_state
+
+    def commands(self, actions: Tensor) -> Tensor:
+        """Actions in [-1, 1] as forward speeds and turn rates. A policy never reverses: it cannot see behind."""
+        return actions * self.half_range + self.middle
+
+
+def export_policy(pilot: Pilot, profile: Profile) -> bytes:
+    """The ONNX file's bytes, once onnxruntime has driven a stretch with them just as PyTorch does."""
+    pilot = copy.deepcopy(pilot).cpu().eval()
+    simulator = BatchSimulator(profile, validation_course(profile.body, 1), 1, 0, Curriculum())
+    example = (*map(torch.from_numpy, simulator.observe()), torch.zeros(1, pilot.spec.state_size))
+    file = io.BytesIO()
+    # Only the tracing exporter writes opset 13, which the oldest Jetson runtimes need.
+    with warnings.catch_warnings(action="ignore"):
+        names = {"input_names": [*Observation._fields, "state"], "output_names": OUTPUT_NAMES}
+        torch.onnx.export(pilot, example, file, opset_version=OPSET, dynamo=False, **names)  # type: ignore[arg-type]
+    model = onnx.load_from_string(file.getvalue())
+    model.ir_version = IR_VERSION
+    onnx.helper.set_model_props(model, {METADATA_KEY: pilot.spec.model_dump_json()})
+    onnx.checker.check_model(model)
+    _check_against_torch(model.SerializeToString(), pilot, simulator)
+    return model.SerializeToString()
+
+
+@torch.no_grad()
+def _check_against_torch(model: bytes, pilot: Pilot, simulator: BatchSimulator) -> None:
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        Path(file.name).write_bytes(model)
+        policy = Policy(Path(file.name))
+    state, differences = torch.zeros(1, pilot.spec.state_size), []
+    for step in range(_CHECK_STEPS):
+        seen = simulator.observe()
+        commands, state = pilot(*map(torch.from_numpy, seen), state)
+        goal = complex(seen.goal[0, 0] * np.exp(1j * float(seen.goal[0, 1])))
+        twist, pose, now_s = Twist(*seen.velocity[0]), Pose(*seen.pose[0]), step * pilot.spec.period_s
+        command = policy.act(seen.sectors_m[0], goal, bool(seen.guided[0, 0]), twist, pose, now_s)
+        differences.append(np.abs(commands.numpy()[0] - command).max())
+        simulator.step(commands.numpy())
+    # Rounding can put a bearing in the neighbouring sector on a rare step.
+    if not np.quantile(differences, 0.97) < _CHECK_TOLERANCE:
+        raise RobotnavError(f"The exported policy differs from PyTorch by {max(differences):.3g}, so it was not saved.")

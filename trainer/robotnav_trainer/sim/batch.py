@@ -1,0 +1,141 @@
+"""The training simulator: many robots, each in its own world, stepped at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robotnav.geometry import Floats
+from robotnav.navigation.mounting import beams_of
+from robotnav.navigation.policy_format import ARRIVAL_SHARE, Observation, PolicySpec
+from robotnav.navigation.sectors import SectorView
+from robotnav.profile import Profile
+from robotnav_trainer.rewards import Transition
+from robotnav_trainer.sim.course import Course
+from robotnav_trainer.sim.episodes import (
+    ARRIVED,
+    COLLIDED,
+    EPISODE,
+    MAX_WALKERS,
+    RUNNING,
+    TIMED_OUT,
+    Fleet,
+    Rules,
+    step_fleet,
+)
+from robotnav_trainer.sim.lidar import optics_of
+from robotnav_trainer.sim.motion import MAX_DELAY_SHARE, ROBOT, chassis_of
+from robotnav_trainer.sim.oracle import MAP_SIDE
+from robotnav_trainer.sim.walkers import WALKER
+
+PRIVILEGED_SIZE = 10
+_STEP_TRAVEL_M = 0.1
+
+
+class Curriculum(NamedTuple):
+    guided_share: float = 0.3
+    """Of episodes: the policy is given route points, not the goal."""
+    crowded_share: float = 0.2
+    """Of episodes: people walk along the route."""
+    margin_m: float = 0.025
+    """Coming this close to anything counts as a collision."""
+
+
+EXAM = Curriculum(0.0, 0.0, 0.0)
+
+
+def spec_for(profile: Profile) -> PolicySpec:
+    """The period covers the same ground on any robot, so that one set of training defaults suits them all."""
+    limits = profile.limits
+    period_s = min(max(_STEP_TRAVEL_M / limits.max_speed_m_s, MAX_DELAY_SHARE * limits.reaction_s, 0.04), 0.6)
+    return PolicySpec(body=profile.body, limits=limits, period_s=period_s)
+
+
+class BatchSimulator:
+    """Episodes restart on the step after they end, as in Gymnasium's vector environments."""
+
+    def __init__(
+        self, profile: Profile, course: Course, robots: int, seed: int, curriculum: Curriculum, single_round: bool = False
+    ) -> None:
+        self.spec = spec_for(profile)
+        self._course = course
+        self._chassis = chassis_of(profile, curriculum.margin_m)
+        self._optics = optics_of(profile.lidar, self.spec.sectors.max_range_m + abs(profile.lidar.position))
+        self._view = SectorView(self.spec.sectors, beams_of(profile.lidar))
+        self._rules = Rules(
+            self.spec.period_s,
+            profile.limits.max_speed_m_s,
+            profile.goal_tolerance_m * (1.0 if single_round else ARRIVAL_SHARE),
+            profile.body.half_width_m + 0.05,
+            curriculum.guided_share,
+            curriculum.crowded_share,
+            single_round,
+        )
+        self._fleet = Fleet(
+            np.zeros(robots, ROBOT),
+            np.zeros(robots, EPISODE),
+            np.zeros((robots, MAX_WALKERS), WALKER),
+            np.zeros((robots, MAP_SIDE, MAP_SIDE), np.uint8),
+            np.zeros((robots, profile.lidar.nominal.beams), np.float32),
+        )
+        self.episodes = self._fleet.episodes
+        self.reset(seed)
+
+    def reset(self, seed: int) -> None:
+        self._fleet.robots["seed"] = np.random.default_rng(seed).integers(2**63, size=len(self.episodes))
+        self.episodes["outcome"], self.episodes["steps"] = TIMED_OUT, 0
+        self._earlier_gain = np.zeros(len(self.episodes))
+        self.step(np.zeros((len(self.episodes), 2), np.float32))
+
+    def step(self, commands: Floats) -> Transition:
+        """`commands` is (robots, 2) float32: m/s and rad/s."""
+        now = self.episodes
+        restarted = now["outcome"] != RUNNING
+        route_m, distance_m, gain = now["route_m"].copy(), now["distance_m"].copy(), now["gain"].copy()
+        step_fleet(self._fleet, self._course, self._rules, self._chassis, self._optics, commands)
+        earlier_gain, self._earlier_gain = self._earlier_gain, np.where(restarted, now["gain"], gain)
+        return Transition(
+            restarted=restarted,
+            arrived=now["outcome"] == ARRIVED,
+            collided=now["outcome"] == COLLIDED,
+            timed_out=now["outcome"] == TIMED_OUT,
+            distance_m=(distance_m, now["distance_m"].copy()),
+            route_m=(route_m, now["route_m"].copy()),
+            new_cells=(earlier_gain, gain, now["gain"].copy()),
+            full_step_m=self._rules.max_speed_m_s * self._rules.period_s,
+        )
+
+    def observe(self, rows: np.ndarray | slice = slice(None)) -> Observation:  # noqa: B008
+        episodes, robots = self.episodes[rows], self._fleet.robots[rows]
+        ahead_m = np.where(episodes["guided"], episodes["route_ahead_m"], episodes["goal_ahead_m"])
+        left_m = np.where(episodes["guided"], episodes["route_left_m"], episodes["goal_left_m"])
+        return Observation(
+            self._view.of_ranges(self._fleet.ranges_m[rows]),
+            _columns(np.hypot(ahead_m, left_m), np.arctan2(left_m, ahead_m)),
+            _columns(robots["speed_m_s"], robots["turn_rad_s"]),
+            _columns(robots["x_m"], robots["y_m"], robots["heading_rad"]),
+            _columns(episodes["guided"]),
+        )
+
+    def privileged(self) -> Floats:
+        """(robots, PRIVILEGED_SIZE), scaled to about 1: the true route, gap and nearest walker, for a critic."""
+        episodes = self.episodes
+        route_point_m = np.hypot(episodes["route_ahead_m"], episodes["route_left_m"]) + 1e-6
+        walker_m = np.hypot(episodes["walker_ahead_m"], episodes["walker_left_m"])
+        nearness = np.maximum(1 - walker_m / 3, 0) * 2
+        walker_rad = np.arctan2(episodes["walker_left_m"], episodes["walker_ahead_m"])
+        return _columns(
+            episodes["route_m"] / 10 - 1,
+            np.exp(-episodes["route_m"] / 3) * 2,
+            episodes["route_ahead_m"] / route_point_m,
+            episodes["route_left_m"] / route_point_m,
+            route_point_m - 1,
+            2 - episodes["gap_m"] / 0.15,
+            nearness * np.cos(walker_rad),
+            nearness * np.sin(walker_rad),
+            nearness * episodes["walker_ahead_m_s"],
+            nearness * episodes["walker_left_m_s"],
+        )
+
+
+def _columns(*columns: np.ndarray) -> Floats:
+    return np.stack(columns, axis=1, dtype=np.float32, casting="unsafe")
