@@ -30,7 +30,7 @@ class ScriptedCreate:
     def _answer(self, data):
         if data[:1] == b"\x94":
             self.ids = data[2:]
-            return self.frame()
+            return self.frame() * 2
         return b""
 
     def frame(self, changes=None):
@@ -48,8 +48,13 @@ def test_worked_create2_frame():
     (frame,) = oi.StreamDecoder(WORKED_IDS).feed(WORKED_FRAME)
     assert oi.stream_request(WORKED_IDS) == bytes.fromhex("94 0E 07 09 0A 0B 0C 0E 15 16 19 1A 22 23 2B 2C")
     assert {id: value for id, value in frame.items() if value} == {
-        7: 2, 22: 15200, 25: 2000, 26: 2696,
-        35: 2, 43: 65530, 44: 275,
+        7: 2,
+        22: 15200,
+        25: 2000,
+        26: 2696,
+        35: 2,
+        43: 65530,
+        44: 275,
     }
 
 
@@ -186,6 +191,28 @@ def test_a_sleeping_create_gets_a_few_tries_at_one_baud_rate_and_then_advice():
         base_driver("create2")(link, profile_with("create2")).start()
     assert set(link.rates) == {115200}
     assert link.written.count(b"\x94") == 3
+
+
+def misread(data, stretch):
+    """What a receiver makes of bytes whose bits last `stretch` of its own. It starts a byte at every low level."""
+    bits = "".join(f"1{byte:08b}0"[::-1] for byte in data)
+    ticks = "".join(bit * round(4 * stretch) for bit in bits) + "1" * 40
+    heard, at = [], 0
+    while (at := ticks.find("0", at)) >= 0:
+        heard.append(int(ticks[at + 5 : at + 37 : 4][::-1], 2))
+        at += 38
+    return set(heard)
+
+
+@pytest.mark.parametrize(("name", "stretch"), [("create1", 2), ("create2", 0.5)])
+def test_the_wrong_model_in_the_profile_starts_no_cleaning(name, stretch):
+    link = ScriptedLink()
+    base = base_driver(name)(link, profile_with(name))
+    with pytest.raises(HardwareError, match="right model"):
+        base.start()
+    base.close()
+    assert 0x86 in misread(oi.stream_request(WORKED_IDS), 2)
+    assert not misread(link.written, stretch) & {0x82, 0x83, 0x84, 0x86, 0x87, 0x88, 0x8F}
 
 
 @pytest.mark.parametrize(("name", "last"), [("create1", "96 00 80"), ("create2", "96 00 80 AD")])

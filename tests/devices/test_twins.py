@@ -188,3 +188,32 @@ def test_a_lidar_on_the_bases_port_is_recognised(bench, name):
     setup = bench(name)
     with pytest.raises(SwappedPortsError, match="Hokuyo"):
         setup.base(setup.rig.lidar_port)
+
+
+@pytest.mark.parametrize("name", ["create2", "pioneer3at"])
+def test_slipping_wheels_report_a_move_that_the_robot_does_not_make(bench, name):
+    setup = bench(name)
+    setup.rig.base.slipping = setup.rig.base.low_battery = True
+    base = setup.base()
+    base.enable()
+    report = report_where(base, lambda report: report.wheels.pose.x_m > 0.03, Twist(0.3, 0))
+    assert (report.faults, setup.rig.robot.driven_m) == ({Fault.LOW_BATTERY}, 0)
+
+
+def test_a_create_keeps_its_last_speed_when_its_cable_is_pulled(bench):
+    setup = bench("create2")
+    setup.rig.base.speed_step_mm_s = 28.5
+    base = enabled(setup.base())
+    base.drive(Twist(0.1, 0))
+    wait_for(lambda: setup.rig.base.last_command != STOP)
+    setup.rig.base.unplug()
+    with pytest.raises(HardwareError, match="lost"):
+        wait_for(lambda: base.drive(STOP))
+    wait_for(lambda: setup.rig.robot.twist == pytest.approx((4 * 0.0285, 0)))
+
+
+def test_a_pioneers_own_settings_are_read_from_it(bench):
+    setup = bench("pioneer3at")
+    setup.rig.base.watchdog_s = 0.04
+    with pytest.raises(HardwareError, match=r"watchdog \(40 ms\)"):
+        setup.base()

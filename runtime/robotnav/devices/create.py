@@ -94,6 +94,9 @@ class Create(Base):
         for message in (self.stop_bytes + oi.START, oi.PAUSE_STREAM):
             self.link.write(message)
             self.link.collect(_SETTLE_S)
+        # A Create 2 would read the full request, sent at a Create 1's rate, as "Start, spot-clean".
+        if not swapped.create_answers(self.link, _FIRST_FRAME_TIMEOUT_S):
+            return False
         packets = _STATE_PACKETS + self.odometry_packets
         self._decoder = oi.StreamDecoder(packets, header_may_be_unsummed=self.header_may_be_unsummed)
         self.link.write(oi.stream_request(packets))

@@ -5,6 +5,8 @@ baud rate: at any other, text can arrive as "start cleaning". So the lidar's dri
 and rules a Create out before it tries another.
 """
 
+from itertools import accumulate
+
 from robotnav.devices import oi
 from robotnav.devices.link import Link
 from robotnav.errors import HardwareError
@@ -30,19 +32,20 @@ def refuse_streaming_create(link: Link) -> None:
 
 
 def refuse_idle_create(link: Link) -> None:
-    heard = b""
-    for _ in range(2):  # the first request may come too soon after Start
-        link.write(oi.START + oi.stream_request([oi.Packet.MODE]))
-        for data in link.listen(0.1):
-            if oi.holds_stream(heard := heard + data):
-                raise _found_create(link)
+    link.write(oi.START)
+    if any(create_answers(link, 0.1) for _ in range(2)):  # the first request may come too soon after Start
+        raise _found_create(link)
+
+
+def create_answers(link: Link, within_s: float) -> bool:
+    """Asks for the shortest of streams, in bytes that do no harm even at the other model's baud rate."""
+    link.write(oi.stream_request([oi.Packet.MODE]))
+    return any(oi.holds_stream(heard) for heard in accumulate(link.listen(within_s)))
 
 
 def refuse_lidar(link: Link) -> None:
     link.write(b"\nQT\n")
-    heard = b""
-    for data in link.listen(0.3):
-        heard += data
+    for heard in accumulate(link.listen(0.3)):
         if b"QT\n0" in heard or b"QT\nE" in heard:
             raise SwappedPortsError(f"The base's port {link.port} has a Hokuyo lidar on it. {ADVICE}")
 
