@@ -1,0 +1,46 @@
+"""`robotnav doctor`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from robotnav.errors import InputError
+
+if TYPE_CHECKING:
+    from robotnav.doctor import Finding
+
+commands = typer.Typer()
+
+
+@commands.command()
+def doctor(
+    robot: Annotated[str | None, typer.Option(metavar="P", help="A shipped profile's name, or a TOML file.")] = None,
+    lidar: Annotated[str | None, typer.Option(metavar="PORT", help="Default: the profile's, or a USB Hokuyo.")] = None,
+    base: Annotated[str | None, typer.Option(metavar="PORT", help="Default: the profile's. Never guessed.")] = None,
+    policy: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the profile's.")] = None,
+    motion_test: Annotated[
+        bool, typer.Option("--motion-test", help="Turn and drive half a metre, to check the mounting and the wheels.")
+    ] = False,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Write what was found as a new profile.")] = None,
+) -> None:
+    """Check the ports, lidar, base, battery and policy. Nothing moves without --motion-test."""
+    from robotnav.doctor import examine
+    from robotnav.doctor.report import cannot_save
+    from robotnav.profile import load_profile, shipped_profile_names
+
+    if robot is None and (base or save):
+        # A Create that is spoken to at the other model's baud rate may start cleaning.
+        raise InputError(f"Say which robot this is: --robot {', '.join(shipped_profile_names())} or a TOML file.")
+    if save and (save.exists() or not save.parent.is_dir()):
+        raise cannot_save(save, "file exists" if save.exists() else "no such folder")
+    report = examine(load_profile(robot or "create2"), lidar, base, policy, motion_test=motion_test, show=_print)
+    if save:
+        report.save(save)
+        print(f"Saved {save}. Use it with --robot.")
+    raise typer.Exit(report.exit_code)
+
+
+def _print(finding: "Finding") -> None:
+    colour = {"ok": "green", "note": "yellow", "fail": "red"}[finding.verdict]
+    typer.echo(f"{typer.style(f'{finding.verdict:4}', fg=colour)}  {finding.topic:8}  {finding.text}")

@@ -1,0 +1,81 @@
+"""How the lidar is mounted and how true the wheels are, from one turn on the spot and one straight run."""
+
+import cmath
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from robotnav.errors import HardwareError
+from robotnav.geometry import ORIGIN, Pose, wrap_angle
+from robotnav.navigation.mounting import beams_of
+from robotnav.navigation.scan_matching import RecentSurfaces
+from robotnav.navigation.surfaces import find_patches
+from robotnav.profile import LidarSettings
+from robotnav.readings import Scan
+
+_STEP_DOUBT = np.diag([0.05, 0.05, 0.1]) ** 2
+"""Wide, because the wheels are what is being checked: each step is only expected to resemble the last."""
+_MAX_DOUBT_M = 0.02
+_MIN_PATCHES = 10
+_PLAUSIBLE_RATIOS = (0.4, 2.5)
+
+
+class Leg(NamedTuple):
+    """From standstill to standstill."""
+
+    scans: list[Scan]
+    wheels: Pose
+    """The move as the wheels report it."""
+
+
+class Calibration(NamedTuple):
+    upside_down: bool
+    yaw_deg: float
+    position: complex
+    distance_ratio: float
+    """True over reported."""
+    turn_ratio: float
+
+
+def calibrate(turn: Leg, straight: Leg, lidar: LidarSettings) -> Calibration:
+    """Of the mounting in `lidar`, only the masks are believed."""
+    unmounted = LidarSettings(model=lidar.model, masked_deg=lidar.masked_deg)
+    turned, driven = _lidar_move(turn.scans, unmounted), _lidar_move(straight.scans, unmounted)
+    upside_down = turned.heading_rad * turn.wheels.heading_rad < 0
+    if upside_down:
+        turned, driven = (Pose(move.x_m, -move.y_m, -move.heading_rad) for move in (turned, driven))
+    distance_ratio = abs(driven.position) / abs(straight.wheels.position)
+    turn_ratio = turned.heading_rad / turn.wheels.heading_rad
+    if not all(_PLAUSIBLE_RATIOS[0] < ratio < _PLAUSIBLE_RATIOS[1] for ratio in (distance_ratio, turn_ratio)):
+        raise HardwareError(
+            f"The lidar saw {turn_ratio:.0%} of the wheels' turn and {distance_ratio:.0%} of their distance. "
+            "Check that the wheels grip the floor and that the lidar is fixed to the robot."
+        )
+    # A point p on a body that turns by a moves by p (e^ia - 1), on top of the body's own move.
+    position = 0j
+    for _ in range(3):
+        veer = cmath.rect(1, driven.heading_rad)
+        forward = cmath.rect(abs(driven.position), driven.heading_rad / 2) + position * (veer - 1)
+        yaw_rad = cmath.phase(forward / driven.position)
+        swing = turned.position * cmath.rect(1, yaw_rad) - turn.wheels.position * distance_ratio
+        position = swing / (cmath.rect(1, turned.heading_rad) - 1)
+    return Calibration(upside_down, math.degrees(yaw_rad), position, distance_ratio, turn_ratio)
+
+
+def _lidar_move(scans: Sequence[Scan], lidar: LidarSettings) -> Pose:
+    """The lidar's move in its own frame. The heading is not wrapped."""
+    surfaces, pose, step, heading_rad, doubts_m = RecentSurfaces(), ORIGIN, ORIGIN, 0.0, []
+    for scan in scans:
+        beams = beams_of(lidar, scan)
+        patches, fit = find_patches(beams.hits(beams.ranges_m(scan))), None
+        if min(len(patches.centres), len(surfaces)) >= _MIN_PATCHES:
+            fit = surfaces.fit(patches, pose.compose(step), _STEP_DOUBT)
+            heading_rad += wrap_angle(fit.pose.heading_rad - pose.heading_rad)
+            pose, step = fit.pose, fit.pose.relative_to(pose)
+        doubts_m.append(math.sqrt(np.linalg.eigvalsh(fit.covariance[:2, :2])[-1]) if fit else math.inf)
+        surfaces.remember(patches, pose, fit)
+    if max(doubts_m[1:], default=math.inf) > _MAX_DOUBT_M:
+        raise HardwareError("The lidar sees too little here to measure its motion. Try a room with walls within 3 m.")
+    return pose._replace(heading_rad=heading_rad)

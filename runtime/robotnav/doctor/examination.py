@@ -1,0 +1,84 @@
+"""The doctor's round, in order. Stray bytes can start a Create, so no port is opened on a guess."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from robotnav.devices.ports import SerialPort
+from robotnav.doctor import standing
+from robotnav.doctor.report import Finding, Report
+from robotnav.errors import HardwareError, InputError
+from robotnav.profile import Profile
+from robotnav.service.launch import open_robot
+from robotnav.service.signals import Signals
+from robotnav.service.supervisor import Supervisor
+from robotnav.state_folder import recordings_folder
+
+
+def examine(
+    profile: Profile,
+    lidar_port: str | None = None,
+    base_port: str | None = None,
+    policy_path: Path | None = None,
+    *,
+    motion_test: bool = False,
+    show: Callable[[Finding], None] | None = None,
+) -> Report:
+    """Nothing moves unless `motion_test` is set, which needs the main thread. `show` gets each new finding."""
+    report = Report(profile, show)
+    with Supervisor() as supervisor:
+        ports = standing.list_ports(report)
+        # The base is first, as a crashed run may have left it moving.
+        if base_port := base_port or profile.base.port:
+            with report.checking("base"):
+                standing.check_base(report, base_port)
+        else:
+            report.note("base", _ask_for_base_port(ports))
+        with report.checking("lidar"):
+            standing.check_lidar(report, lidar_port or profile.lidar.port or _the_only_hokuyo(ports))
+        with report.checking("policy"), supervisor.explaining_a_crash():
+            _check_policy(report, policy_path)
+        if motion_test and report.exit_code:
+            report.note("motion", "Not tested. Put right what failed first.")
+        elif motion_test:
+            with report.checking("motion"):
+                _test_motion(report, supervisor)
+    return report
+
+
+def _ask_for_base_port(ports: list[SerialPort]) -> str:
+    candidates = " or ".join(port.path for port in ports if not port.is_hokuyo)
+    hint = f" (it may be {candidates})" if candidates else ""
+    return f"Not checked, because stray bytes can start a robot. Name its port with --base{hint}."
+
+
+def _the_only_hokuyo(ports: list[SerialPort]) -> str:
+    found = [port.path for port in ports if port.is_hokuyo]
+    if len(found) > 1:
+        raise InputError(f"There are {len(found)} Hokuyos on USB. Choose one with --lidar.")
+    if not found:
+        raise HardwareError("No Hokuyo on USB. Check its cable and power; on RS-232 or Ethernet, give --lidar PORT.")
+    return found[0]
+
+
+def _check_policy(report: Report, path: Path | None) -> None:
+    from robotnav.navigation.policy import load_policy  # the import that can crash
+
+    policy = load_policy(report.profile, path)
+    report.ok("policy", f"{policy.path.name} runs and fits this robot")
+    if path:
+        report.profile = report.profile.model_copy(update={"policy": str(path.resolve())})
+
+
+def _test_motion(report: Report, supervisor: Supervisor) -> None:
+    from robotnav.doctor.calibration import calibrate
+    from robotnav.doctor.moving import MotionTest, judge
+
+    # Scan matching would latch on the very contradiction that is to be measured.
+    options = {"scan_matching": False}
+    with (
+        Signals() as signals,
+        open_robot(report.profile, supervisor, signals, recordings_folder(), navigator_options=options) as loop,
+    ):
+        turn, straight = MotionTest(loop, signals, report).run()
+        base = loop.base.connection.device
+    judge(report, calibrate(turn, straight, report.profile.lidar), base.track_m if base else None)

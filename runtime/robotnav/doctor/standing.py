@@ -1,0 +1,135 @@
+"""The checks that move nothing. The motors are never enabled."""
+
+import math
+import os
+import select
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robotnav.devices import BaseReport, open_base, open_lidar
+from robotnav.devices.hokuyo_startup import known_model
+from robotnav.devices.ports import SerialPort, explain_denied, serial_ports
+from robotnav.doctor.report import Report
+from robotnav.errors import HardwareError
+from robotnav.faults import Fault
+from robotnav.geometry import ORIGIN, Points
+from robotnav.navigation.mounting import beams_of
+from robotnav.readings import Scan
+from robotnav.service.connection import Device
+from robotnav.service.motion import RULES, in_order
+from robotnav.service.scan_health import ScanHealth
+
+LISTEN_S = 1.0
+MIN_RATE_SHARE = 0.7
+DIRECTIONS = ("ahead", "ahead left", "left", "behind left", "behind", "behind right", "right", "ahead right")
+
+
+def list_ports(report: Report) -> list[SerialPort]:
+    ports = serial_ports()
+    for port in ports:
+        name = f"{port.path} ({'a Hokuyo' if port.is_hokuyo else port.description})"
+        if not os.access(port.path, os.R_OK | os.W_OK):
+            report.note("ports", explain_denied(port.path))
+        elif _usb_latency_ms(port.path) > 1:
+            report.note("ports", f"{name} holds input back for several ms. Install the udev rules.")
+        else:
+            report.ok("ports", name)
+    if not ports:
+        report.note("ports", "This computer has no serial ports.")
+    return ports
+
+
+def check_lidar(report: Report, port: str) -> None:
+    with closing(open_lidar(report.profile, port)) as lidar:
+        lidar.start()
+        scans, rate_hz = _listen(lidar)
+    identity, expected = lidar.identity, report.profile.lidar.model
+    speed = f" at {identity.baud} baud" if identity.baud else ""
+    report.ok("lidar", f"{identity.model}, serial {identity.serial or 'unknown'}, on {port}{speed}")
+    model = known_model(identity.model)
+    if model != expected:
+        report.note("lidar", f"The profile says {expected}. Driving uses what the lidar reports; simulation does not.")
+    report.amend("lidar", port=port, model=model or expected)
+    if not scans:
+        raise HardwareError(f"No usable scans: {lidar.trouble or 'it has fallen silent'}. Check its cable and power.")
+    nominal_hz = 1 / identity.geometry.scan_period_s
+    rate = f"{rate_hz:.1f} scans a second, {identity.geometry.beams} beams, {lidar.dropped_frames} frames dropped"
+    if rate_hz < MIN_RATE_SHARE * nominal_hz:
+        report.note("scans", f"{rate}, where {nominal_hz:.0f} are due. Check the cable and the computer's load.")
+    else:
+        report.ok("scans", rate)
+    _check_view(report, scans[-1])
+
+
+def check_base(report: Report, port: str) -> None:
+    with closing(open_base(report.profile, port)) as base:
+        base.start()
+        reports, rate_hz = _listen(base)
+        if base.link.baud not in (None, base.baud):
+            report.amend("base", baud=base.link.baud)
+    if not reports:
+        raise HardwareError(f"The {base.model} on {port} has stopped reporting. Check its cable and power.")
+    last: BaseReport = reports[-1]
+    report.ok("base", f"{base.model} on {port}, {rate_hz:.0f} reports a second")
+    report.amend("base", port=port)
+    if last.battery_v is not None and Fault.LOW_BATTERY not in last.faults:
+        report.ok("battery", f"{last.battery_v:.1f} V")
+    for fault in in_order(last.faults - {Fault.MOTORS_OFF}):
+        if fault == Fault.LOW_BATTERY and last.battery_v is not None:
+            report.fail("battery", f"{last.battery_v:.1f} V. {explain(fault)}")
+        else:
+            report.fail("base", explain(fault))
+
+
+def explain(fault: Fault) -> str:
+    return f"{RULES[fault].sentence} {RULES[fault].remedy}".strip()
+
+
+def _listen(device: Device) -> tuple[list[Any], float]:
+    """The readings of a short while, and their rate."""
+    readings, times_s, end_s = [], [], time.monotonic() + LISTEN_S
+    while (left_s := end_s - time.monotonic()) > 0:
+        select.select([device.link], [], [], left_s)
+        if (reading := device.read()) is not None:
+            readings.append(reading)
+            times_s.append(time.monotonic())
+    return readings, (len(times_s) - 1) / (times_s[-1] - times_s[0]) if len(times_s) > 1 else 0.0
+
+
+def _check_view(report: Report, scan: Scan) -> None:
+    profile = report.profile
+    if fault := ScanHealth(profile.lidar).check(scan, ORIGIN):
+        report.fail("scans", explain(fault))
+    beams = beams_of(profile.lidar, scan)
+    ranges_m = beams.ranges_m(scan)
+    hits = beams.hits(ranges_m)
+    inside = profile.body.clearance_m(hits) < 0
+    if inside.any():
+        own_deg = np.degrees(scan.first_angle_rad + scan.angle_step_rad * np.flatnonzero(np.isfinite(ranges_m))[inside])
+        runs = np.split(own_deg, np.flatnonzero(np.diff(own_deg) > 3) + 1)
+        spans = [[math.floor(run[0]) - 1, math.ceil(run[-1]) + 1] for run in runs]
+        report.note("scans", f"Some beams end within the body. If those are its own parts, add {spans} to masked_deg.")
+    in_view, directions = _direction_of(beams.directions[beams.unmasked]), _direction_of(hits[~inside])
+    nearest = []
+    for index, name in enumerate(DIRECTIONS):
+        distances_m = np.abs(hits[~inside][directions == index])
+        if len(distances_m):
+            nearest.append(f"{name} {distances_m.min():.2f} m")
+        else:
+            nearest.append(f"{name} {'no echo' if index in in_view else 'not in view'}")
+    report.ok("nearest", ", ".join(nearest))
+
+
+def _direction_of(points: Points) -> np.ndarray:
+    return np.rint(np.angle(points) / math.tau * len(DIRECTIONS)).astype(int) % len(DIRECTIONS)
+
+
+def _usb_latency_ms(port: str) -> int:
+    try:
+        return int(Path("/sys/bus/usb-serial/devices", Path(port).resolve().name, "latency_timer").read_text())
+    except (OSError, ValueError):
+        return 0
