@@ -1,5 +1,4 @@
 import json
-import lzma
 import math
 import subprocess
 import sys
@@ -221,7 +220,7 @@ def test_drift_on_real_logs_is_under_one_percent(shared, log, raw_drift):
 
 
 def test_a_real_urg_log_raises_no_alarm(shared):
-    rows = np.loadtxt(lzma.open(shared / "logs" / "mines_exp1.dat.xz", "rt"))
+    rows = np.loadtxt(shared / "logs" / "mines_exp1.dat.xz")
     directions = np.exp(1j * np.radians(np.linspace(-120, 120, 682)))[70:-70]
     odometry, wheels = Odometry(), ORIGIN
     for row, (left_m, right_m) in zip(rows[1:], np.diff(rows[:, 2:4], axis=0) * math.tau * 0.077 / 2000, strict=True):

@@ -19,10 +19,10 @@ MATCH_EVERY_S = 0.5
 TWIST_OVER_S = 0.14
 MIN_PATCHES = 2
 MIN_SUPPORT = 5.0
-"""With fewer patches than this in agreement, the heading is mostly that of the wheels."""
+"""Fewer agreeing patches than this may be one person: too little to overrule the wheels."""
 BLIND_DOUBT_RAD2_PER_M = 0.04**2
-MAX_DOUBT = np.array([0.1, 0.1, 0.1])
-"""Standard deviations of x, y and heading. What was seen from further off than this is of no use anyway."""
+MAX_DOUBT = np.array([0.025, 0.025, 0.02])
+"""Standard deviations of x, y and heading carried to the next match. With more, the pose would follow a walker."""
 WIDE_DOUBT = np.diag([0.15, 0.15, 0.15]) ** 2
 
 
@@ -69,10 +69,8 @@ class Odometry:
             self._matched_wheels, self._matched_twist = self._wheels, move.twist_after
 
     def forget_contradiction(self) -> None:
-        if self.contradicted:
-            self._wheel_model = WheelModel()  # it has been learning from the fault
+        """Changes no later pose, so a recording need not know of it."""
         self.contradicted = False
-        self._contradiction = Contradiction()
 
     def _match(self, patches: Patches, move: Move) -> None:
         before, self._covariance = self._covariance, self._covariance_after(move)
@@ -110,7 +108,7 @@ class Odometry:
         other = self._surfaces.fit(
             patches, self._surfaces.best_heading(patches, self.pose), self._covariance + WIDE_DOUBT
         )
-        return other if other.support > 1.03 * best.support + 3 else best
+        return other if other.support > max(1.03 * best.support + 3, MIN_SUPPORT) else best
 
     def _consult_compass(self, patches: Patches, fit: Fit | None, move: Move) -> Pose | None:
         if fit and fit.recognised >= 8:
@@ -121,8 +119,12 @@ class Odometry:
 
     def _judge_wheels(self, move: Move, before: Floats, after: Floats) -> None:
         seen = self.pose.relative_to(self._matched_pose)
-        self.contradicted |= self._contradiction.note(move.end, seen)
-        if max(before[2, 2], after[2, 2]) < 0.012**2:
+        if self._support < MIN_SUPPORT:
+            return
+        if self._contradiction.note(move.end, seen):
+            self.contradicted, self._contradiction = True, Contradiction()
+            self._wheel_model = WheelModel()  # it has been learning from the fault
+        elif max(before[2, 2], after[2, 2]) < 0.012**2:
             forward = cmath.rect(1.0, self.pose.heading_rad)
             axis = np.array((forward.real, forward.imag, 0.0))
             self._wheel_model.learn(move, seen, distance_is_known=axis @ (before + after) @ axis < 0.015**2)
