@@ -17,3 +17,8 @@ class Fault(StrEnum):
     CHARGER = auto()
     MOTORS_OFF = auto()
     WHEELS_CONTRADICT_LIDAR = auto()
+    BUMP_PERSISTS = auto()
+    LOOP_LATE = auto()
+    LOOP_FROZEN = auto()
+    SUPERVISOR_STALE = auto()
+    OPERATOR_AWAY = auto()

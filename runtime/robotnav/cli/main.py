@@ -1,10 +1,11 @@
 """The `robotnav` command."""
 
+import os
 import sys
 
 import typer
 
-from robotnav.cli import workstation
+from robotnav.cli import deploy, doctor, remote, replay, workstation
 from robotnav.errors import RobotnavError
 
 app = typer.Typer(
@@ -15,11 +16,18 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(workstation.commands)
+app.add_typer(deploy.commands)
+app.add_typer(remote.commands)
+app.add_typer(doctor.commands)
+app.add_typer(replay.commands)
 
 
 def main() -> None:
     try:
         app()
     except RobotnavError as error:
-        print(error, file=sys.stderr)
+        try:
+            print(error, file=sys.stderr)
+        except OSError:  # the terminal has gone, and a failed flush at exit would replace the exit code
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
         sys.exit(error.exit_code)

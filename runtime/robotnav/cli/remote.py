@@ -1,0 +1,131 @@
+"""The commands that talk to a running `deploy`."""
+
+import contextlib
+import json
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robotnav.cli import view
+from robotnav.cli.console import Console
+from robotnav.cli.terminal import Terminal, write
+from robotnav.client import Robot
+from robotnav.errors import HardwareError, InputError
+from robotnav.goals import as_text, check_timeout, parse_goals
+from robotnav.service.signals import Interrupted, Signals
+from robotnav.state_folder import VARIABLE
+from robotnav.status import require_arrival
+
+commands = typer.Typer()
+
+StateDir = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help=f"Folder of the goal socket. Default: ${VARIABLE}, or ~/.local/state/robotnav."),
+]
+Timeout = Annotated[
+    float | None, typer.Option(metavar="S", help="Time limit for each goal. Default: scaled to its distance.")
+]
+Unattended = Annotated[bool, typer.Option("--unattended", help="Drive on when this terminal stops answering.")]
+
+TELEOP_KEYS = {"w": (1, 0), "s": (-1, 0), "a": (0, 1), "d": (0, -1), "q": (1, 1), "e": (1, -1)}
+"""Forward and left, as signs."""
+TELEOP_KEYS |= {"up": (1, 0), "down": (-1, 0), "left": (0, 1), "right": (0, -1)}
+
+
+# Unknown options pass as goals, or -2,1 could not be typed.
+@commands.command(context_settings={"ignore_unknown_options": True})
+def goto(
+    goals: Annotated[list[str], typer.Argument(help="X,Y in metres; home; a mark's name; or a waypoint file.")],
+    relative: Annotated[bool, typer.Option("--relative", help="Measure from where the robot is now.")] = False,
+    timeout: Timeout = None,
+    unattended: Unattended = False,
+    show_view: Annotated[bool, typer.Option("--view", help="Draw the scan, route and goal.")] = False,
+    state_dir: StateDir = None,
+) -> None:
+    """Drive through goal points. Space or Ctrl-C stops the robot."""
+    parsed = parse_goals(goals)
+    check_timeout(timeout)
+    with Signals(honour_nohup=unattended) as signals, Robot(state_dir) as robot, Terminal(show_view) as terminal:
+        console = Console(robot, terminal, "Space stops" if show_view else None)
+        robot.start(*parsed, relative=relative, timeout_s=timeout, unattended=unattended)
+        try:
+            while True:
+                now = robot.follow(attending=not unattended and terminal.is_attended())
+                if (drive := now["drive"]) and drive["outcome"]:
+                    break
+                console.show(now)
+                console.read_keys()
+                signals.check()
+        except Interrupted as interruption:
+            if not (unattended and interruption.number == signal.SIGHUP):
+                robot.stop()
+            raise
+    require_arrival(drive)
+    write(drive["message"] + "\n")
+
+
+@commands.command()
+def stop(state_dir: StateDir = None) -> None:
+    """Stop the robot and end its drive."""
+    with Robot(state_dir) as robot:
+        robot.stop()
+    print("Stopped.")
+
+
+@commands.command()
+def resume(state_dir: StateDir = None) -> None:
+    """Clear latched faults. The robot stays where it is until the next goal."""
+    with Robot(state_dir) as robot:
+        robot.resume()
+        print(view.headline(robot.status()))
+
+
+@commands.command()
+def status(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False, state_dir: StateDir = None
+) -> None:
+    """Say what the robot is doing."""
+    with Robot(state_dir) as robot:
+        print(json.dumps(robot.status()) if as_json else view.report(robot.status()))
+
+
+@commands.command()
+def mark(name: str, state_dir: StateDir = None) -> None:
+    """Name the spot where the robot is, for `goto NAME`."""
+    with Robot(state_dir) as robot:
+        print(f"Marked {name} at {as_text(complex(*robot.mark(name)))}, until this deploy ends.")
+
+
+@commands.command()
+def teleop(
+    speed: Annotated[float, typer.Option(min=0.02, max=3, metavar="M/S", help="Speed while a key is held.")] = 0.25,
+    turn: Annotated[float, typer.Option(min=0.05, max=6, metavar="RAD/S", help="Turn rate likewise.")] = 0.6,
+    state_dir: StateDir = None,
+) -> None:
+    """Drive while a key is held. The guard still has the last word."""
+    with Signals() as signals, Robot(state_dir) as robot, Terminal(full_screen=True) as terminal:
+        if not terminal.has_keys:
+            raise InputError("teleop needs a terminal. Over SSH, use `ssh -t`.")
+        console = Console(robot, terminal, "Hold arrows or W A S D; Q and E curve | Space stops | X quits")
+        while "x" not in (keys := console.read_keys()) and terminal.has_keys:
+            signals.check()
+            # Keys that were held up on a bad link arrive in a heap, long after they were meant.
+            if terminal.is_attended() and 0 < len(keys) < 10 and keys[-1] in TELEOP_KEYS:
+                forward, left = TELEOP_KEYS[keys[-1]]
+                with contextlib.suppress(HardwareError):  # a latch, which the view explains
+                    robot.teleop(forward * speed, left * turn)
+            console.show(robot.status())
+
+
+@commands.command("view")
+def live_view(state_dir: StateDir = None) -> None:
+    """Draw the scan, route, goal and state, live. Space stops the robot."""
+    with Signals() as signals, Robot(state_dir) as robot, Terminal(full_screen=True) as terminal:
+        if not terminal.has_keys:
+            raise InputError("view needs a terminal. Over SSH, use `ssh -t`; in a script, `robotnav status`.")
+        console = Console(robot, terminal, "Space stops | X quits")
+        while "x" not in console.read_keys() and terminal.has_keys:
+            signals.check()
+            console.show(robot.status())

@@ -1,0 +1,107 @@
+"""Goals and areas as people type them. A point is a complex number, as everywhere; a name is a string."""
+
+import cmath
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from robotnav.errors import InputError
+
+HOME = "home"
+MAX_DISTANCE_M = 500.0
+_NAME = re.compile(r"[^\W\d][\w-]{0,39}")
+
+
+def parse_numbers(text: str, form: str) -> list[float]:
+    """As many finite numbers as `form`, such as "X,Y", has parts. Between semicolons, commas are decimal."""
+    plain = text.strip().strip("()[]").replace("\N{MINUS SIGN}", "-").strip()
+    parts = plain.replace(",", ".").split(";") if ";" in plain else plain.split("," if "," in plain else None)
+    try:
+        numbers = [float(part) for part in parts]
+    except ValueError:
+        numbers = []
+    if len(numbers) != len(form.split(",")) or not all(map(cmath.isfinite, numbers)):
+        raise InputError(f"'{text}' is not of the form {form}. Give finite numbers in metres, with decimal points.")
+    return numbers
+
+
+def within_reach(point: complex) -> complex:
+    if not (cmath.isfinite(point) and max(abs(point.real), abs(point.imag)) < 1e9 and abs(point) <= MAX_DISTANCE_M):
+        raise InputError(
+            f"{point.real:g},{point.imag:g} is not within {MAX_DISTANCE_M:.0f} m of the start. Give it in metres."
+        )
+    return point
+
+
+def check_timeout(timeout_s: float | None) -> float | None:
+    if timeout_s is not None and not 0 < timeout_s < 1e6:
+        raise InputError(f"A time limit of {timeout_s:g} s is not possible. Give a positive number of seconds.")
+    return timeout_s
+
+
+def parse_name(text: str) -> str:
+    name = text.strip().casefold()
+    if not _NAME.fullmatch(name):
+        raise InputError(f"'{text}' cannot name a mark. Use one word that starts with a letter.")
+    return name
+
+
+def parse_goals(words: Sequence[str]) -> list[complex | str]:
+    """Each word is a point, `home`, a mark's name or a waypoint file."""
+    goals: list[complex | str] = []
+    for word in _rejoined(words):
+        if word.startswith("--"):
+            raise InputError(f"No such option: {word}. See --help.")
+        if _NAME.fullmatch(word) and not Path(word).is_file():
+            goals.append(parse_name(word))
+        else:
+            goals += _points(word)
+    return goals
+
+
+def parse_area(text: str) -> tuple[tuple[float, float], ...]:
+    """A polygon from a file or from "X,Y X,Y ...". Two points are opposite corners of a rectangle."""
+    words = [text] if _is_a_file_name(text) else _rejoined(text.split())
+    corners = [point for word in words for point in _points(word)]
+    if len(corners) == 2:
+        first, last = corners
+        corners = [first, complex(last.real, first.imag), last, complex(first.real, last.imag)]
+    if not any(((b - corners[0]).conjugate() * (c - b)).imag for b, c in pairwise(corners[1:])):
+        raise InputError(f"'{text}' encloses no area. Give two opposite corners, as in \"2,1 3,2\", or a polygon.")
+    return tuple((corner.real, corner.imag) for corner in corners)
+
+
+def as_text(point: complex) -> str:
+    return f"{round(point.real, 2) + 0:g},{round(point.imag, 2) + 0:g}"
+
+
+def _points(word: str) -> list[complex]:
+    if not _is_a_file_name(word):
+        return [within_reach(complex(*parse_numbers(word, "X,Y")))]
+    from robotnav.tables import read_table  # here, as it is slow to load
+
+    rows = read_table(Path(word), ["x", "y"])
+    points = [complex(row.number("x"), row.number("y")) for row in rows]
+    for row, point in zip(rows, points, strict=True):
+        try:
+            within_reach(point)
+        except InputError as error:
+            raise InputError(f"{word}, line {row.line}: {error}") from error
+    return points
+
+
+def _is_a_file_name(word: str) -> bool:
+    return bool(re.search(r"/|\.[a-z]{2,4}$", word, re.IGNORECASE)) or (len(word) < 256 and Path(word).is_file())
+
+
+def _rejoined(words: Sequence[str]) -> list[str]:
+    """The shell splits an unquoted `3, 1` in two."""
+    joined: list[str] = []
+    for word in map(str.strip, words):
+        half_a_point = bool(joined) and len(re.findall(r"[,;]", joined[-1].rstrip(",;"))) == 0
+        if half_a_point and (joined[-1].endswith((",", ";")) or word.startswith((",", ";"))):
+            joined[-1] += word
+        else:
+            joined.append(word)
+    return joined

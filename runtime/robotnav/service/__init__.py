@@ -1,0 +1,1 @@
+"""The running robot: control loop, state machine, stop supervisor, goal socket and recording."""

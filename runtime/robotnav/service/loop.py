@@ -1,0 +1,133 @@
+"""The control loop: every scan gets a drive command, and everything slow comes after it."""
+
+import math
+import select
+import time
+from collections.abc import Callable, Sequence
+
+from robotnav.errors import HardwareError
+from robotnav.faults import Fault
+from robotnav.geometry import STOP, Twist
+from robotnav.navigation.navigator import Navigator
+from robotnav.readings import Scan
+from robotnav.service.feeds import BaseFeed, LidarFeed
+from robotnav.service.motion import RULES, Motion, in_order
+from robotnav.service.orders import Orders
+from robotnav.service.recording import Recorder
+from robotnav.service.supervisor import LATE_S, Supervisor
+from robotnav.status import State
+
+TICK_S = 0.025
+"""The longest wait between ticks."""
+FROZEN_S = 1.0
+"""After a longer stall the operator, not the loop, decides whether to drive on."""
+REPEAT_STOP_S = 0.1
+
+
+class ControlLoop:
+    """Call `wait` and `tick` in turn, and give it work through `orders`."""
+
+    def __init__(
+        self,
+        lidar: LidarFeed,
+        base: BaseFeed,
+        supervisor: Supervisor,
+        navigator: Navigator,
+        recorder: Recorder,
+        top_speed_m_s: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.lidar, self.base, self.navigator, self.recorder, self.clock = lidar, base, navigator, recorder, clock
+        self.orders = Orders(navigator, recorder, top_speed_m_s)
+        self.motion = Motion()
+        self._supervisor = supervisor
+        self._ticked_s: float | None = None
+        self._sent, self._sent_s = STOP, -math.inf
+        self._recorded: tuple[State, frozenset[Fault]] | None = None
+
+    def wait(self, other_fds: Sequence[int] = ()) -> list[int]:
+        """Until a device or one of `other_fds` has bytes, or a tick is due. Returns those that have."""
+        devices = (self.lidar.connection.device, self.base.connection.device)
+        return select.select([*other_fds, *(device.link.fileno() for device in devices if device)], [], [], TICK_S)[0]
+
+    def tick(self) -> None:
+        now_s = self.clock()
+        scan = self._sense(now_s)
+        wanted, manual = self.orders.wanted(now_s)
+        moving = self.motion.update(now_s, self._faults(now_s), wanted, self.base.motors_on) == wanted != State.IDLE
+        if scan is not None and not self.lidar.scan_fault and self.base.is_fresh(now_s):
+            self._navigate(now_s, scan, manual if moving else STOP)
+        elif scan is not None or (not moving and self._stop_is_due(now_s)):
+            self._send(now_s, STOP)
+        self._record_state(now_s)
+        if self.motion.latched:
+            self.orders.stop(now_s, self.explain(), RULES[in_order(self.motion.latched)[0]].outcome)
+        if Fault.WHEEL_DROP in self.motion.latched:
+            self.orders.marks.clear()  # a robot that was lifted no longer knows where they are
+        self.orders.follow(now_s)
+
+    def resume(self) -> None:
+        """Clear the latches and ask for the motors. A latch has ended its drive, so nothing moves yet."""
+        now_s = self.clock()
+        for fault in in_order(self.base.faults(now_s) & self.base.report.faults - {Fault.MOTORS_OFF}):
+            raise HardwareError(f"Cannot resume. {RULES[fault].sentence} {RULES[fault].remedy}")
+        if Fault.SCAN_BLIND in self.motion.latched:
+            self.lidar.accept_next_scan()
+        if self.motion.latched:
+            self.navigator.forget_contradiction()
+            self.base.resume(now_s)
+            self.motion.resume()
+
+    def explain(self) -> str:
+        """Why the robot is held, with the remedy; empty if it is not."""
+        faults = in_order(self.motion.latched or self.motion.faults)
+        if not faults or self.motion.state == State.STARTING:
+            return ""
+        rule = RULES[faults[0]]
+        trouble = {Fault.SCAN_STALE: self.lidar.trouble, Fault.BASE_STALE: self.base.connection.trouble}.get(faults[0])
+        return f"{rule.sentence} {trouble or rule.remedy}".strip()
+
+    def _sense(self, now_s: float) -> Scan | None:
+        latched = self.motion.latched
+        bump_rad = self.base.poll(now_s, may_reconnect=Fault.BASE_STALE not in latched, may_enable=not latched)
+        if bump_rad is not None:
+            self._send(now_s, STOP)
+            self.navigator.note_bump(bump_rad)
+            self.recorder.bump(now_s, bump_rad)
+        return self.lidar.poll(now_s, self.base.wheels(now_s).pose, may_reconnect=Fault.SCAN_STALE not in latched)
+
+    def _faults(self, now_s: float) -> frozenset[Fault]:
+        gap_s, self._ticked_s = 0.0 if self._ticked_s is None else now_s - self._ticked_s, now_s
+        checks = {
+            Fault.LOOP_LATE: gap_s > LATE_S,
+            Fault.LOOP_FROZEN: gap_s > FROZEN_S and (self.orders.under_way is not None or self._sent != STOP),
+            Fault.SUPERVISOR_STALE: not self._supervisor.beat(now_s),
+            Fault.OPERATOR_AWAY: self.orders.operator_is_away(now_s),
+            Fault.WHEELS_CONTRADICT_LIDAR: self.navigator.wheels_contradict_lidar,
+        }
+        own = frozenset(fault for fault, present in checks.items() if present)
+        return own | self.lidar.faults(now_s) | self.base.faults(now_s)
+
+    def _navigate(self, now_s: float, scan: Scan, manual: Twist | None) -> None:
+        wheels = self.base.wheels(now_s)
+        command = self.motion.permit(self.navigator.step(scan, wheels, now_s, manual), self.base.bumper.contact_rad)
+        if self.clock() - now_s > LATE_S:
+            command = STOP  # frozen since the checks were made, so they no longer hold
+        self._send(now_s, command)
+        self.recorder.step(now_s, scan, wheels, manual, command, self.navigator.pose)
+        self.navigator.think()
+        self.orders.measure_route()
+
+    def _stop_is_due(self, now_s: float) -> bool:
+        """At once after motion; and again and again while no scan prompts a command, in case one was lost."""
+        return self._sent != STOP or (not self.lidar.is_fresh(now_s) and now_s - self._sent_s >= REPEAT_STOP_S)
+
+    def _send(self, now_s: float, command: Twist) -> None:
+        self.base.drive(command)
+        self._sent, self._sent_s = command, now_s
+
+    def _record_state(self, now_s: float) -> None:
+        current = (self.motion.state, self.motion.faults)
+        if current != self._recorded:
+            self._recorded = current
+            self.recorder.state(now_s, *current, self.explain())

@@ -1,0 +1,161 @@
+"""What the operator wants: a drive through goal points, a held key, or nothing. `Motion` decides what they get."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robotnav.errors import InputError
+from robotnav.geometry import STOP, Twist
+from robotnav.goals import HOME, as_text, within_reach
+from robotnav.navigation.navigator import Navigator, Progress
+from robotnav.service.recording import Recorder
+from robotnav.status import DriveStatus, Outcome, State
+
+HOLD_S = 0.3
+"""How long one teleop command lasts."""
+ATTENDED_S = 0.7
+ABANDONED_S = 60.0
+"""Whoever is away for longer does not expect the robot to set off again."""
+BASE_TIME_LIMIT_S = 120.0
+TIME_LIMIT_FACTOR = 12.0
+"""Times the time that the way takes at top speed: room for detours, dead ends and waiting."""
+
+
+@dataclass
+class Drive:
+    goals: list[complex]
+    timeout_s: float | None
+    """For each goal; None scales it to the way there."""
+    attended_s: float
+    """When its operator was last known to be there; inf if it needs none."""
+    index: int = 0
+    began_s: float = 0.0
+    way_m: float = 0.0
+    """The longest that the way to this goal has seemed."""
+    distance_m: float = 0.0
+    outcome: Outcome | None = None
+    message: str = ""
+
+    @property
+    def goal(self) -> complex:
+        return self.goals[self.index]
+
+    def attend(self, now_s: float) -> None:
+        self.attended_s = max(self.attended_s, now_s)
+
+
+class Orders:
+    def __init__(self, navigator: Navigator, recorder: Recorder, top_speed_m_s: float) -> None:
+        self.drive: Drive | None = None
+        """The present drive, or else the last."""
+        self.marks: dict[str, complex] = {}
+        self._navigator, self._recorder, self._top_speed_m_s = navigator, recorder, top_speed_m_s
+        self._held, self._held_until_s = STOP, -math.inf
+
+    @property
+    def under_way(self) -> Drive | None:
+        return self.drive if self.drive and not self.drive.outcome else None
+
+    def wanted(self, now_s: float) -> tuple[State, Twist | None]:
+        """The state asked for, and the twist that stands in for the policy's."""
+        if self.under_way:
+            return State.DRIVING, None
+        return (State.TELEOP, self._held) if now_s < self._held_until_s else (State.IDLE, STOP)
+
+    def operator_is_away(self, now_s: float) -> bool:
+        return self.under_way is not None and now_s - self.under_way.attended_s > ATTENDED_S
+
+    def go(
+        self,
+        now_s: float,
+        goals: Sequence[complex | str],
+        relative: bool = False,
+        timeout_s: float | None = None,
+        attended: bool = False,
+    ) -> Drive:
+        """Replaces the present drive, unless a goal is refused."""
+        if not goals:
+            raise InputError("No goal given. Give X,Y, a mark's name or a waypoint file.")
+        points = [self._resolve(goal, relative) for goal in goals]
+        self.stop(now_s, "Another drive took over.")
+        self.drive = Drive(points, timeout_s, now_s if attended else math.inf)
+        self._head_for_goal(now_s, self.drive)
+        return self.drive
+
+    def steer(self, now_s: float, twist: Twist) -> None:
+        self.stop(now_s, "Teleop took over.")
+        self._held, self._held_until_s = twist, now_s + HOLD_S
+
+    def stop(self, now_s: float, message: str, outcome: Outcome = Outcome.STOPPED) -> None:
+        self._held_until_s = -math.inf
+        if drive := self.under_way:
+            drive.outcome, drive.message = outcome, message
+            self._set_goal(now_s, None)
+            self._recorder.end(now_s, outcome, message)
+
+    def follow(self, now_s: float) -> None:
+        """Move on to the next goal, or end the drive."""
+        drive = self.under_way
+        if drive is None:
+            return
+        progress, goal = self._navigator.progress, as_text(drive.goal)
+        drive.distance_m = abs(drive.goal - self._navigator.pose.position)
+        if progress == Progress.ARRIVED and drive.index + 1 < len(drive.goals):
+            drive.index += 1
+            self._head_for_goal(now_s, drive)
+        elif progress == Progress.ARRIVED:
+            self.stop(now_s, f"Arrived at {goal}.", Outcome.ARRIVED)
+        elif progress == Progress.UNREACHABLE:
+            self.stop(now_s, f"No way to {goal}: it is inside an obstacle or walled off.", Outcome.UNREACHABLE)
+        elif now_s - drive.attended_s > ABANDONED_S:
+            self.stop(now_s, f"Gave up {goal}: its operator did not answer for {ABANDONED_S:.0f} s.")
+        elif now_s - drive.began_s > self._time_limit_s(drive):
+            limit = f"{round(self._time_limit_s(drive), 1):g} s"
+            self.stop(
+                now_s, f"Did not reach {goal} within {limit}; {drive.distance_m:.1f} m were left.", Outcome.TIMEOUT
+            )
+
+    def measure_route(self) -> None:
+        """A goal just behind a wall can be a long way off."""
+        if drive := self.under_way:
+            drive.way_m = max(drive.way_m, float(np.abs(np.diff(self._navigator.route)).sum()))
+
+    def describe(self, now_s: float, drive: Drive) -> DriveStatus:
+        time_left_s = 0.0 if drive.outcome else max(drive.began_s + self._time_limit_s(drive) - now_s, 0.0)
+        return DriveStatus(
+            goal=[round(drive.goal.real, 3), round(drive.goal.imag, 3)],
+            goal_number=drive.index + 1,
+            goal_count=len(drive.goals),
+            distance_m=round(drive.distance_m, 3),
+            time_left_s=round(time_left_s, 1),
+            waiting=not drive.outcome and self._navigator.progress == Progress.WAITING,
+            outcome=drive.outcome,
+            message=drive.message,
+        )
+
+    def _time_limit_s(self, drive: Drive) -> float:
+        return drive.timeout_s or BASE_TIME_LIMIT_S + TIME_LIMIT_FACTOR * drive.way_m / self._top_speed_m_s
+
+    def _resolve(self, goal: complex | str, relative: bool) -> complex:
+        if not isinstance(goal, str):
+            point = within_reach(self._navigator.pose.to_world(goal) if relative else goal)
+        elif goal == HOME or goal in self.marks:
+            point = self.marks.get(goal, 0j)
+        else:
+            raise InputError(
+                f"No mark '{goal}': marks last until deploy ends or the robot is lifted. "
+                f"Give X,Y or one of: {', '.join([HOME, *self.marks])}."
+            )
+        self._navigator.check_goal(point)
+        return point
+
+    def _head_for_goal(self, now_s: float, drive: Drive) -> None:
+        drive.began_s = now_s
+        drive.way_m = drive.distance_m = abs(drive.goal - self._navigator.pose.position)
+        self._set_goal(now_s, drive.goal)
+
+    def _set_goal(self, now_s: float, goal: complex | None) -> None:
+        self._navigator.set_goal(goal)
+        self._recorder.goal(now_s, goal)

@@ -1,0 +1,120 @@
+"""The goal socket: one line of JSON in, one out. It never waits, so it can be served from the control loop."""
+
+import contextlib
+import fcntl
+import json
+import os
+import socket
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from robotnav.errors import InputError, RobotnavError
+from robotnav.state_folder import SOCKET_NAME, VARIABLE, socket_address
+
+MAX_CLIENTS = 32
+MAX_REQUEST_BYTES = 200_000
+
+
+class Conversation(Protocol):
+    def answer(self, request: dict[str, Any]) -> Any: ...
+
+    def hang_up(self) -> None: ...
+
+
+class Server:
+    def __init__(self) -> None:
+        self.path: Path | None = None
+        self._listener: socket.socket | None = None
+        self._clients: dict[int, _Client] = {}
+        self._resources = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for client in self._clients.values():
+            client.socket.close()
+        self._resources.close()
+
+    def listen(self, folder: Path) -> None:
+        elsewhere = f"choose another folder with --state-dir or {VARIABLE}"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = os.open(folder, os.O_RDONLY)
+            self._resources.callback(os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            path = folder / SOCKET_NAME
+            path.unlink(missing_ok=True)  # left by a power cut: the lock shows that nobody is behind it
+            listener = self._resources.enter_context(socket.socket(socket.AF_UNIX))
+            with socket_address(folder) as address:
+                listener.bind(address)
+            self._resources.callback(path.unlink, missing_ok=True)
+            path.chmod(0o600)  # before `listen`, so nobody else can get in first
+            listener.listen()
+        except BlockingIOError as error:
+            raise InputError(f"Another deploy is already running in {folder}. End it, or {elsewhere}.") from error
+        except OSError as error:
+            raise InputError(f"Cannot make the goal socket in {folder} ({error.strerror}): {elsewhere}.") from error
+        listener.setblocking(False)
+        self._listener, self.path = listener, path
+
+    def attach(self, connection: socket.socket, conversation: Conversation) -> None:
+        connection.setblocking(False)
+        self._clients[connection.fileno()] = _Client(connection, conversation)
+
+    def fds(self) -> list[int]:
+        return [*self._clients, self._listener.fileno()] if self._listener else [*self._clients]
+
+    def serve(self, ready_fds: Iterable[int], new_conversation: Callable[[], Conversation]) -> None:
+        for fd in ready_fds:
+            if fd in self._clients and not self._clients[fd].serve():
+                self._dismiss(fd)
+            elif self._listener and fd == self._listener.fileno():
+                if len(self._clients) >= MAX_CLIENTS:
+                    # A `stop` has to get through, however many connections some script has left open.
+                    self._dismiss(next(reversed(self._clients)))
+                with contextlib.suppress(OSError):
+                    self.attach(self._listener.accept()[0], new_conversation())
+
+    def _dismiss(self, fd: int) -> None:
+        client = self._clients.pop(fd)
+        client.socket.close()
+        client.conversation.hang_up()
+
+
+class _Client:
+    def __init__(self, connection: socket.socket, conversation: Conversation) -> None:
+        self.socket, self.conversation = connection, conversation
+        self._received = b""
+
+    def serve(self) -> bool:
+        """Answers the request that has arrived. Returns whether the client is still worth listening to."""
+        try:
+            gone = self._receive()
+            line, whole, rest = self._received.partition(b"\n")
+            if not whole:
+                return not gone and len(line) <= MAX_REQUEST_BYTES
+            self._received = b""
+            request = json.loads(line)
+            # One who gave up waiting was told that nothing happened, so only their `stop` still counts.
+            if not gone or request["do"] == "stop":
+                self.socket.sendall(json.dumps(self._reply(request)).encode() + b"\n")
+            return not gone and not rest
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+            return False
+
+    def _receive(self) -> bool:
+        """Returns whether the client has hung up."""
+        with contextlib.suppress(BlockingIOError):
+            while len(self._received) <= MAX_REQUEST_BYTES:
+                if not (chunk := self.socket.recv(65536)):
+                    return True
+                self._received += chunk
+        return False
+
+    def _reply(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return {"result": self.conversation.answer(request)}
+        except RobotnavError as error:
+            return {"error": str(error), "exit_code": error.exit_code}

@@ -1,0 +1,56 @@
+import pytest
+
+from robotnav.errors import InputError
+from robotnav.goals import parse_area, parse_goals
+
+
+@pytest.mark.parametrize(
+    ("words", "goals"),
+    [
+        (["3,1"], [3 + 1j]),
+        (["3, 1"], [3 + 1j]),
+        (["3,", "1", "-2,", "0.5"], [3 + 1j, -2 + 0.5j]),
+        (["-2,1", "(0.5 , -1e0)"], [-2 + 1j, 0.5 - 1j]),
+        (["3,5;1,25"], [3.5 + 1.25j]),
+        (["3 1"], [3 + 1j]),
+        (["Home", "Küche-2"], ["home", "küche-2"]),
+    ],
+)
+def test_goals_are_read_as_people_type_them(words, goals):
+    assert parse_goals(words) == goals
+
+
+@pytest.mark.parametrize(
+    ("word", "complaint"),
+    [
+        ("nan,1", "finite"),
+        ("1,inf", "finite"),
+        ("10000,0", "500 m"),
+        ("1.7e308,1.7e308", "500 m"),
+        ("3,5,1,5", "X,Y"),
+        ("3", "X,Y"),
+        ("", "X,Y"),
+        ("--relativ", "No such option"),
+        ("missing.csv", "Cannot read missing.csv"),
+    ],
+)
+def test_a_bad_goal_is_refused_with_the_cause(word, complaint):
+    with pytest.raises(InputError, match=complaint):
+        parse_goals([word])
+
+
+def test_a_waypoint_file_stands_for_its_rows_and_a_far_one_is_named_by_line(tmp_path):
+    path = tmp_path / "night round.csv"
+    path.write_text("x;y\n1,5;0\n2;-1\n")
+    assert parse_goals([str(path), "home"]) == [1.5, 2 - 1j, "home"]
+    path.write_text("x;y\n1,5;0\n2000;-1\n")
+    with pytest.raises(InputError, match="line 3"):
+        parse_goals([str(path)])
+
+
+def test_an_area_is_a_rectangle_or_a_polygon_but_not_a_line():
+    assert parse_area("2,1 3, -2") == ((2, 1), (3, 1), (3, -2), (2, -2))
+    assert parse_area("0,0 1,0 0,1") == ((0, 0), (1, 0), (0, 1))
+    for text in ("2,1", "2,1 2,3", "0,0 1,1 2,2", ""):
+        with pytest.raises(InputError, match="no area"):
+            parse_area(text)
