@@ -75,8 +75,8 @@ def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         cells = [cell.strip() for cell in raw]
         while cells and not cells[-1]:
             cells.pop()
-        heads_a_column = cells[:1] == ["#"] and separator != " "
-        if cells and (heads_a_column or not cells[0].startswith("#")):
+        # A comment has a space after its hash. "#", "#1" and "#DIV/0!" are cells.
+        if cells and not separator.join(cells).startswith("# "):
             yield reader.line_num, cells
 
 
@@ -87,6 +87,8 @@ def _rows(path: Path, separator: str, header: Sequence[str], lines: list[tuple[i
     if not lines:
         raise InputError(f"{path} has a header but no rows. Add the values below it.")
     for line, cells in lines:
+        if cells[0].casefold().rstrip(":") in ("total", "sum"):
+            raise InputError(f"{path}, line {line} looks like a spreadsheet's total. Remove or rename that row.")
         if len(cells) > len(header):
             raise InputError(
                 f"{path}, line {line}: {len(cells)} values for {len(header)} columns. "

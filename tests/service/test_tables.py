@@ -35,6 +35,8 @@ def test_every_way_of_saving_gives_the_same_points(tmp_path, content):
         ("x,y\n1,1e999\n", "line 2: y = '1e999'"),
         ("x,y\n1,5,2,5\n", "line 2: 4 values for 2 columns"),
         ('x,y\n"1,234",2\n', "thousands"),
+        ("x,y\n#DIV/0!,2\n1,2\n", "line 2: x = '#DIV/0!'"),
+        ("name,x,y\na,1,2\nb,1,2\nTotal,2,4\n", "line 4 looks like"),
         ("x,y\n1\n", "line 2: y is empty"),
         ("x,y,x\n1,2,3\n", "two columns named x"),
         ("x (mm),y (mm)\n100,200\n", "no header row"),
