@@ -135,14 +135,12 @@ class _RunWriter:
         if self._file is None:
             self._file = self._next_part()
             self._file.start(self._metadata(), self._read_policy() if self._parts == 1 else None)
-            if self.problem:
-                self._file.add(encode(Gap(event.now_s), time_ns, self._profile.lidar), time_ns)
         self._file.add(encode(event, time_ns, self._profile.lidar), time_ns)
 
     def _next_part(self) -> RecordingFile:
+        self._parts += 1  # even if this fails: the missing number tells a reader of the gap
         self._folder.mkdir(parents=True, exist_ok=True)
         make_room(self._folder, self._run, self._caps)
-        self._parts += 1
         self.path = part_path(self._folder, self._run, self._parts)
         return RecordingFile(self.path)
 

@@ -1,0 +1,177 @@
+import random
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from mcap.writer import Writer
+from PIL import Image
+
+from robotnav.cli.main import main
+from robotnav.errors import InputError
+from robotnav.geometry import STOP, Twist
+from robotnav.navigation.navigator import Navigator, NavigatorOptions
+from robotnav.navigation.policy import load_policy
+from robotnav.profile import load_profile
+from robotnav.replay.reader import Recording
+from robotnav.replay.story import Story
+from robotnav.service import recording
+from robotnav.service.recording import Recorder
+from robotnav.service.recording_folder import Caps
+from robotnav_trainer.sim.robot import SimulatedRobot, WheelErrors
+from robotnav_trainer.sim.scenes import demo_room
+
+FORMAT_1 = Path(__file__).with_name("format-1.mcap")
+"""Never regenerate this: every later release has to open it. A simulated Create 2 in `demo_room` drives an arc at
+0.5 m/s and 0.3 rad/s for 2.4 s, is told of a bump, and stops."""
+
+
+@pytest.fixture
+def replay(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ROBOTNAV_STATE_DIR", str(tmp_path))
+    monkeypatch.setattr(recording, "CLOSE_WITHIN_S", 20)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["robotnav", "replay", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return exit_.value.code, *capsys.readouterr()
+
+    return run
+
+
+def record_a_drive(folder, sent=lambda tick, command: command, **settings):
+    """With a bump, a second goal and some teleop, and options that are not the defaults."""
+    profile, options = load_profile("create2"), NavigatorOptions(max_speed_m_s=0.35)
+    policy = load_policy(profile)
+    navigator = Navigator(profile, policy, options)
+    robot = SimulatedRobot(profile, demo_room(), wheel_errors=WheelErrors(0.995, 1.005, 0.02))
+    with Recorder(folder / "recordings", profile, options, policy.path, **settings) as recorder:
+        for tick in range(80):
+            now_s, scan, wheels = 1234.5678 + tick / 10, robot.scan(), robot.wheels
+            if goal := {0: 4 + 0j, 50: 1 - 2j}.get(tick):
+                navigator.set_goal(goal)
+                recorder.goal(now_s, goal)
+            if tick == 30:
+                navigator.note_bump(0.4)
+                recorder.bump(now_s, 0.4)
+            manual = Twist(0.1, 0.5) if tick < 5 else None
+            command = navigator.step(scan, wheels, now_s, manual)
+            recorder.step(now_s, scan, wheels, manual, sent(tick, command), navigator.pose)
+            navigator.think()
+            robot.command(command)
+            robot.advance(0.1)
+        recorder.end(now_s, "timeout", "Out of time.")
+    assert robot.driven_m > 0.2
+    return Recording(recorder.path)
+
+
+def test_a_format_1_recording_still_opens(replay):
+    code, out, _ = replay(FORMAT_1, "--no-picture")
+    assert code == 0
+    assert "create2, 2.9 s, 1.2 m, 30 scans" in out
+    assert "goal 4.00, 0.00" in out
+    assert "bump at 29 degrees" in out
+    assert out.endswith("Ended: fault: The bumper was pressed.\n")
+
+
+def test_what_was_seen_is_placed_on_the_walls():
+    story = Story(Recording(FORMAT_1))
+    cells = np.array(list(story.cells_seen_s))
+    crate = cells[(abs(cells.imag) < 0.4) & (cells.real > 0) & (cells.real < 3)]
+    assert len(crate) >= 19
+    assert crate.real == pytest.approx(1.7, abs=0.07)
+
+
+def test_it_draws_a_picture_by_default_and_an_animation_on_request(replay, tmp_path):
+    assert replay(FORMAT_1)[0] == replay(FORMAT_1, "--out", "run.GIF")[0] == 0
+    with Image.open(tmp_path / "format-1.png") as picture, Image.open(tmp_path / "run.GIF") as animation:
+        assert (np.array(picture.convert("RGB")) == (0xE6, 0x9F, 0x00)).all(axis=2).sum() > 500  # the scan's orange
+        assert animation.n_frames > 8
+
+
+def test_without_matplotlib_it_still_tells_and_reruns_the_newest_run(replay, tmp_path, monkeypatch):
+    record_a_drive(tmp_path)
+    newest = record_a_drive(tmp_path, caps=Caps(part=300_000))
+    monkeypatch.delitem(sys.modules, "robotnav.replay.picture", raising=False)
+    monkeypatch.setitem(sys.modules, "matplotlib.animation", None)
+    code, out, _ = replay("--rerun")
+    assert len(newest.parts) > 1
+    assert code == 0
+    assert out.startswith(str(newest.path))
+    assert 'pip install ".[sim]"' in out
+    assert out.endswith("Re-run: all 80 commands are exactly the same.\n")
+    assert replay("--out", "run.png")[0] == 2
+
+
+def test_a_rerun_finds_a_changed_command(replay, tmp_path):
+    record_a_drive(tmp_path, sent=lambda tick, command: Twist(command[0] + 0.01 * (tick == 20), command[1]))
+    code, out, _ = replay("--rerun", "--no-picture")
+    assert code == 1
+    assert "1 of 80 commands differ, first at 2.0 s, by up to 0.01 m/s and 0 rad/s" in out
+
+
+def test_a_rerun_tells_a_stop_by_the_control_loop_from_a_changed_command(replay, tmp_path):
+    record_a_drive(tmp_path, sent=lambda tick, command: STOP if tick == 2 else command)
+    code, out, _ = replay("--rerun", "--no-picture")
+    assert code == 0
+    assert "except 1 where a stop was sent instead" in out
+
+
+def test_a_run_that_has_lost_its_start_is_told_but_not_rerun(replay, tmp_path):
+    record_a_drive(tmp_path, caps=Caps(part=300_000)).parts[0].unlink()
+    code, out, error = replay("--rerun", "--no-picture")
+    assert (code, "missing" in out, "first part is gone" in error) == (2, True, True)
+
+
+def write_mcap(path, metadata):
+    with path.open("wb") as stream:
+        writer = Writer(stream)
+        writer.start()
+        writer.add_metadata(*metadata)
+        writer.finish()
+
+
+@pytest.mark.parametrize(
+    ("make", "complaint"),
+    [
+        (lambda path: None, "No such file"),
+        (lambda path: path.mkdir(), "No recordings in"),
+        (lambda path: path.touch(), "not a robotnav recording"),
+        (lambda path: path.write_text("x,y\n1,2\n"), "not a robotnav recording"),
+        (lambda path: path.write_bytes(FORMAT_1.read_bytes()[:2000]), "cut off"),
+        (lambda path: write_mcap(path, ("rosbag2", {})), "not a robotnav recording"),
+        (lambda path: write_mcap(path, ("robotnav", {"format_version": "2"})), "Upgrade robotnav"),
+    ],
+)
+def test_a_file_that_cannot_be_used_gets_one_line(replay, tmp_path, make, complaint):
+    make(tmp_path / "run.mcap")
+    code, out, error = replay("run.mcap")
+    assert (code, out, error.count("\n")) == (2, "", 1)
+    assert complaint in error
+
+
+@pytest.mark.parametrize("out", ["run.mcap", "no folder/run.png", "no folder/run.gif"])
+def test_a_picture_that_cannot_be_written_is_refused(replay, tmp_path, out):
+    shutil.copy(FORMAT_1, tmp_path / "run.mcap")
+    code, _, error = replay("run.mcap", "--out", out)
+    assert (code, error.count("\n")) == (2, 1)
+    assert (tmp_path / "run.mcap").read_bytes() == FORMAT_1.read_bytes()
+
+
+def test_random_damage_gives_a_true_beginning_or_a_refusal(tmp_path):
+    draw, whole, path = random.Random(0), FORMAT_1.read_bytes(), tmp_path / "damaged.mcap"
+    track, lengths = Story(Recording(FORMAT_1)).track, set()
+    for trial in range(150):
+        at = draw.randrange(1000 if trial % 3 == 0 else len(whole))
+        path.write_bytes(whole[:at] + (draw.randbytes(3) + whole[at + 3 :] if trial % 2 else b""))
+        try:
+            story = Story(Recording(path))
+        except InputError:
+            continue
+        lengths.add(len(story.track.x_m))
+        assert story.summary()
+        assert list(story.track.x_m) == list(track.x_m[: len(story.track.x_m)])
+    assert len(lengths) > 1
