@@ -11,3 +11,70 @@ _KING = ((0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1))
 _KNIGHT = ((1, 2), (2, 1), (2, -1), (1, -2), (-1, -2), (-2, -1), (-2, 1), (-1, 2))
 MOVES = _KING + _KNIGHT
 """(rows, columns). With the knight's moves a grid route is at most 3 % longer than the straight one."""
+
+RIM_CELLS = 2
+_GREED = 1.04
+"""Above 1, open ground is crossed without fanning out, and a route is at most that much dearer than the best."""
+_BAND_CELLS = 2.0
+_WAVE_WORK = 60
+"""What a wave costs besides its cells, counted in cells."""
+_WORK_PER_SLICE = 7000
+
+Cells = NDArray[np.intp]
+
+
+def search(
+    levels: NDArray[np.uint8], cost_of_level: Floats, starts: Cells, start_costs: Floats, goal: complex, radius: float
+) -> Generator[None, None, Cells | None]:
+    """The cheapest way from any of `starts` to within `radius` of `goal` (column + 1j * row), as flat indices.
+
+    Entering a cell costs the move's length times `cost_of_level[levels[cell]]`. The generator pauses after each slice.
+    """
+    columns, flat_levels = levels.shape[1], levels.ravel()
+    offsets = np.array(MOVES) @ (columns, 1)
+    lengths = np.hypot(*np.array(MOVES, dtype=np.float32).T)
+    bordered = np.full(levels.shape, -np.inf, np.float32)  # no way into the rim is ever cheap enough
+    bordered[RIM_CELLS:-RIM_CELLS, RIM_CELLS:-RIM_CELLS] = np.inf
+    best, parents = bordered.ravel(), np.empty(levels.size, np.int32)
+
+    def left_to_go(cells: Cells) -> Floats:
+        row, column = np.divmod(cells, columns)
+        return np.maximum(np.hypot(column - goal.real, row - goal.imag) - radius, 0) * _GREED
+
+    best[starts], parents[starts] = start_costs, -1
+    cells, costs = starts, best[starts]
+    estimates = costs + left_to_go(cells)
+    work = 0
+    while len(cells):
+        due = estimates <= estimates.min() + _BAND_CELLS * (1 + len(cells) / 400)
+        wave, wave_costs = cells[due], costs[due]
+        if (arrived := estimates[due] <= wave_costs).any():
+            return _trace(parents, int(wave[np.where(arrived, wave_costs, np.inf).argmin()]))
+        current = best[wave] == wave_costs  # the others have since been reached more cheaply
+        wave, wave_costs = wave[current], wave_costs[current]
+
+        reached = wave[:, None] + offsets
+        offers = (cost_of_level.take(flat_levels.take(reached)) * lengths + wave_costs[:, None]).ravel()
+        reached = reached.ravel()
+        better = (offers < best.take(reached) - 0.05).nonzero()[0]
+        reached, offers, sources = reached[better], offers[better], wave[better // len(MOVES)]
+        np.minimum.at(best, reached, offers)
+        won = best[reached] == offers
+        parents[reached[won]] = sources[won]
+        won &= parents[reached] == sources  # one of any that tied
+        reached, offers, waiting = reached[won], offers[won], ~due
+
+        cells, costs = np.concatenate([cells[waiting], reached]), np.concatenate([costs[waiting], offers])
+        estimates = np.concatenate([estimates[waiting], offers + left_to_go(reached)])
+        work += _WAVE_WORK + len(wave) + len(cells) // 30
+        if work >= _WORK_PER_SLICE:
+            work = 0
+            yield
+    return None
+
+
+def _trace(parents: NDArray[np.int32], cell: int) -> Cells:
+    cells = [cell]
+    while (cell := parents.item(cell)) >= 0:
+        cells.append(cell)
+    return np.array(cells[::-1])

@@ -1,0 +1,51 @@
+"""The ground just covered: the only ground that the robot may reverse over."""
+
+import cmath
+import math
+
+import numpy as np
+
+from robotnav.geometry import Floats, Points, Pose, Twist
+from robotnav.profile import Body
+
+RECENT_S = 30.0
+_SPACING_M = 0.02
+_ON_TRACK_M = 0.05
+_LENGTH = 200
+_AIM_ENTRIES = 3
+_AIM_S = 0.5
+
+
+class Track:
+    def __init__(self, body: Body) -> None:
+        self._corner_m = max(body.swing_radius_m - body.radius_m, 0.15)
+        self._positions = np.zeros(_LENGTH, np.complex128)
+        self._facings = np.ones(_LENGTH, np.complex128)
+        self._times_s = np.full(_LENGTH, -math.inf)
+
+    def note(self, pose: Pose, now_s: float) -> None:
+        facing = cmath.rect(1, pose.heading_rad)
+        moved_m = abs(pose.position - self._positions[-1]) + self._corner_m * abs(facing - self._facings[-1])
+        if moved_m >= _SPACING_M:
+            for entries, entry in ((self._positions, pose.position), (self._facings, facing), (self._times_s, now_s)):
+                entries[:-1], entries[-1] = entries[1:], entry
+        self._times_s[-1] = now_s
+
+    def covers(self, positions: Points, facings: Points, now_s: float) -> np.ndarray:
+        """Whether the body has lately stood at each of these poses, or between two that it stood at."""
+        return self._apart_m(positions[..., None], facings[..., None], now_s).min(axis=-1) <= _ON_TRACK_M
+
+    def way_back(self, pose: Pose, now_s: float) -> Twist | None:
+        """The motion that retraces the track from here; None at its end."""
+        here = self._apart_m(np.array(pose.position), np.array(cmath.rect(1, pose.heading_rad)), now_s) <= _ON_TRACK_M
+        # Taking the oldest match skips the loops that earlier attempts left.
+        aim = int(here.argmax()) - _AIM_ENTRIES
+        if aim < 0 or now_s - self._times_s[aim] > RECENT_S:
+            return None
+        local = Pose(self._positions[aim].real, self._positions[aim].imag, cmath.phase(self._facings[aim]))
+        x_m, y_m, heading_rad = local.relative_to(pose)
+        return Twist(min(float(x_m), 0.0) / _AIM_S, float(heading_rad - 2 * y_m) / _AIM_S)
+
+    def _apart_m(self, positions: Points, facings: Points, now_s: float) -> Floats:
+        apart_m = np.abs(positions - self._positions) + self._corner_m * np.abs(facings - self._facings)
+        return np.where(now_s - self._times_s <= RECENT_S, apart_m, np.inf)

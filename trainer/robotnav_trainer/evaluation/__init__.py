@@ -1,0 +1,1 @@
+"""Scoring a policy with the navigator that drives the robot."""

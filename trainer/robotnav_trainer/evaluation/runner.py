@@ -1,0 +1,54 @@
+"""Running tasks on every core."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from robotnav.navigation.navigator import Steering
+from robotnav.navigation.policy import load_policy
+from robotnav.profile import Profile
+from robotnav_trainer.evaluation.baselines import BASELINES
+from robotnav_trainer.evaluation.episode import Conditions, Result, run_episode
+from robotnav_trainer.sim.tasks import Task
+
+
+class Trial(NamedTuple):
+    profile: Profile
+    policy: str | None
+    """A policy file or a baseline's name; None for the profile's own policy."""
+    conditions: Conditions
+    seed: int = 0
+
+    def steering(self) -> Steering:
+        if self.policy in BASELINES:
+            return BASELINES[self.policy](self.profile)
+        return load_policy(self.profile, Path(self.policy) if self.policy else None)
+
+
+_run_task: Callable[[int], Result]
+
+
+def run_trial(trial: Trial, tasks: list[Task], workers: int | None = None) -> Iterator[Result]:
+    """Results in task order. They do not depend on the number of workers."""
+    trial.steering()  # refuse a bad policy here, where the message reaches the user
+    workers = min(workers or os.cpu_count() or 1, len(tasks))
+    with multiprocessing.Pool(workers, _prepare_worker, (trial, tasks)) as pool:
+        yield from pool.imap(_run, range(len(tasks)))
+
+
+def _prepare_worker(trial: Trial, tasks: list[Task]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    steering = trial.steering()
+
+    def run_task(index: int) -> Result:
+        return run_episode(tasks[index], trial.profile, steering, trial.conditions, (trial.seed << 32) + index)
+
+    global _run_task
+    _run_task = run_task
+
+
+def _run(index: int) -> Result:
+    return _run_task(index)
