@@ -16,7 +16,7 @@ ADVICE = "Are the lidar's and the base's ports swapped?"
 
 
 class SwappedPortsError(HardwareError):
-    """The more useful message when both devices fail to start."""
+    """The other kind of device answered."""
 
 
 def create_baud(profile: Profile) -> int:

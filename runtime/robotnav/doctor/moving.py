@@ -104,7 +104,7 @@ def judge(report: Report, found: Calibration, track_m: float | None) -> None:
         mounting |= {"x_m": round(found.position.real, 2), "y_m": round(found.position.imag, 2)}
     seen = (
         f"The lidar is {'upside down' if found.upside_down else 'upright'}, faces {round(found.yaw_deg):+d} deg "
-        f"and sits at {found.position.real:.2f}, {found.position.imag:.2f} m."
+        f"and sits at {found.position.real:z.2f}, {found.position.imag:z.2f} m."
     )
     _conclude(report, "mounting", seen, "lidar", mounting)
 

@@ -62,11 +62,12 @@ class Trial:
         devices = ("--robot", rig.robot.profile.name, "--lidar", rig.lidar_port, "--base", rig.base_port)
         self.launched_s = time.monotonic()
         with (folder / "output.txt").open("w") as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **streams}
             self.process = subprocess.Popen(
                 [*wrapper, ROBOTNAV, "deploy", *devices, *options],
                 env=self.environment,
                 start_new_session=True,
-                **{"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output} | streams,
+                **streams,
             )
 
     def __enter__(self) -> Self:
