@@ -69,7 +69,8 @@ def building(random: np.random.Generator, index: int, people: int = 0, robot: st
 def hall(random: np.random.Generator, index: int, people: int = 0) -> Trip:
     """Along 10 m of corridor, then across a bare hall 16 m square, in the middle of which nothing is in range."""
     walls = [*enclosure(-1, -8, 26, 8), box(-1, 1, 10, 8), box(-1, -8, 10, -1)]
-    route = np.concatenate([np.linspace(0, 11, 110), np.linspace(11, complex(25, random.uniform(-3, 3)), 140)])
+    across = np.linspace(11, complex(25, random.uniform(-3, 3)), 140)
+    route = np.concatenate([np.linspace(0, 11, 110), across], dtype=complex)
     world, walkers = World.from_polygons(walls), crowd(route[110:], people, random)
     return Trip(SimulatedRobot(load_profile("create2"), world, ORIGIN, index, drifting_wheels(random), walkers), route)
 

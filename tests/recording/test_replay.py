@@ -11,6 +11,7 @@ from PIL import Image
 from robotnav.cli.main import main
 from robotnav.errors import InputError
 from robotnav.geometry import STOP, Twist
+from robotnav.goals import parse_area
 from robotnav.navigation.navigator import Navigator, NavigatorOptions
 from robotnav.navigation.policy import load_policy
 from robotnav.profile import load_profile
@@ -44,7 +45,10 @@ def replay(tmp_path, monkeypatch, capsys):
 
 def record_a_drive(folder, sent=lambda tick, command: command, **settings):
     """With a bump, a second goal and some teleop, and options that are not the defaults."""
-    profile, options = load_profile("create2"), NavigatorOptions(max_speed_m_s=0.35)
+    profile, options = (
+        load_profile("create2"),
+        NavigatorOptions(max_speed_m_s=0.35, keep_out=[parse_area("0.8,0.4 1.2,2")]),
+    )
     policy = load_policy(profile)
     navigator = Navigator(profile, policy, options)
     robot = SimulatedRobot(profile, demo_room(), wheel_errors=WheelErrors(0.995, 1.005, 0.02))
@@ -74,7 +78,7 @@ def test_a_format_1_recording_still_opens(replay):
     assert "create2, 2.9 s, 1.2 m, 30 scans" in out
     assert "goal 4.00, 0.00" in out
     assert "bump at 29 degrees" in out
-    assert out.endswith("Ended: fault: The bumper was pressed.\n")
+    assert out.endswith("Ended (fault). The bumper was pressed.\n")
 
 
 def test_what_was_seen_is_placed_on_the_walls():
@@ -96,7 +100,7 @@ def test_without_matplotlib_it_still_tells_and_reruns_the_newest_run(replay, tmp
     record_a_drive(tmp_path)
     newest = record_a_drive(tmp_path, caps=Caps(part=300_000))
     monkeypatch.delitem(sys.modules, "robotnav.replay.picture", raising=False)
-    monkeypatch.setitem(sys.modules, "matplotlib.animation", None)
+    monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     code, out, _ = replay("--rerun")
     assert len(newest.parts) > 1
     assert code == 0

@@ -118,9 +118,9 @@ class Odometry:
         return self._compass.straightened(self.pose, patches)
 
     def _judge_wheels(self, move: Move, before: Floats, after: Floats) -> None:
-        seen = self.pose.relative_to(self._matched_pose)
         if self._support < MIN_SUPPORT:
             return
+        seen = self.pose.relative_to(self._matched_pose)
         if self._contradiction.note(move.end, seen):
             self.contradicted, self._contradiction = True, Contradiction()
             self._wheel_model = WheelModel()  # it has been learning from the fault

@@ -1,13 +1,15 @@
 """Drawing a run: what the lidar saw, where the robot went, and what it was told to do. Needs matplotlib."""
 
 import textwrap
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from matplotlib.animation import PillowWriter
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from robotnav import status
 from robotnav.errors import InputError
@@ -15,7 +17,7 @@ from robotnav.geometry import Points
 from robotnav.replay.story import Snapshot, Story
 from robotnav.service.recording_format import Bump, Goal, State
 
-FRAMES_PER_S = 10
+FRAME_MS = 100
 MAX_SCAN_GAP_S = 0.3
 MARGIN_M = 6.0
 """What lies further than this from the path is left out of the view."""
@@ -28,17 +30,12 @@ def draw(story: Story, path: Path) -> None:
         raise InputError("The run ended before its first scan, so there is nothing to draw.")
     view = _View(story)
     try:
-        if path.suffix.lower() != ".gif":
+        if path.suffix.lower() == ".gif":
+            frames = view.frames()
+            next(frames).save(path, save_all=True, append_images=frames, duration=FRAME_MS, loop=0, optimize=False)
+        else:
             view.show(story.snapshots[-1])
             view.figure.savefig(path, dpi=130)
-            return
-        path.touch()  # fails now rather than after drawing every frame
-        writer = PillowWriter(fps=FRAMES_PER_S)
-        with writer.saving(view.figure, path, dpi=80):
-            for snapshot in story.snapshots:
-                view.show(snapshot)
-                writer.grab_frame()
-                view.figure.set_layout_engine("none")  # the first frame's layout holds
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place with --out.") from error
 
@@ -49,7 +46,7 @@ class _View:
         self._cells = np.array(list(story.cells_seen_s), complex)
         self._cells_seen_s = np.array(list(story.cells_seen_s.values()))
         self._path = story.track.x_m + 1j * story.track.y_m
-        self.figure = Figure(figsize=(9, 8.5), layout="constrained")
+        self.figure = Figure(figsize=(9, 8.5), dpi=80, layout="constrained")
         floor, commands = self.figure.subplots(2, 1, height_ratios=(4, 1))
         self.figure.suptitle(textwrap.fill(story.ending, 100), fontsize=11, parse_math=False)
         (self._seen,) = floor.plot([], [], "s", color="0.45", markersize=2, markeredgewidth=0, label="seen")
@@ -71,6 +68,21 @@ class _View:
         ):
             line.set_data(points.real, points.imag)
         self._cursor.set_xdata([snapshot.time_s] * 2)
+
+    def frames(self) -> Iterator[Image.Image]:
+        """Axes and text, which take most of the time, are drawn only once."""
+        moving = (self._seen, self._scan, self._trail, self._body, self._cursor)
+        for line in moving:
+            line.set_animated(True)
+        canvas = FigureCanvasAgg(self.figure)
+        canvas.draw()
+        background = canvas.copy_from_bbox(self.figure.bbox)
+        for snapshot in self._story.snapshots:
+            self.show(snapshot)
+            canvas.restore_region(background)
+            for line in moving:
+                self.figure.draw_artist(line)
+            yield Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3]).quantize(method=Image.Quantize.FASTOCTREE)
 
     def _mark_places(self, floor: Axes) -> None:
         moments = self._story.moments

@@ -77,7 +77,7 @@ class Story:
         for *_, event in reversed(self.moments):
             if isinstance(event, End):
                 unclosed = "" if self.recording.finished else " The recording was not closed after that."
-                return f"Ended: {event.describe()}{unclosed}"
+                return f"Ended ({event.outcome}). {event.message}{unclosed}".rstrip()
             if isinstance(event, Goal) and event.goal is not None:
                 break
         if self.recording.parts[-1] in self.recording.damaged:
