@@ -4,7 +4,7 @@ import contextlib
 import socket
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,10 +18,12 @@ from robotnav.service.server import Server
 from robotnav.service.signals import Signals
 from robotnav.service.supervisor import Supervisor
 from robotnav.state_folder import recordings_folder
-from robotnav.status import DriveStatus, require_arrival
+from robotnav.status import require_arrival
 
 if TYPE_CHECKING:
     from robotnav.service.loop import ControlLoop
+    from robotnav.service.orders import Orders
+    from robotnav.service.requests import Requests
 
 CONSOLE_WAIT_S = 0.5
 
@@ -34,8 +36,8 @@ class Deployment:
     timeout_s: float | None
     unattended: bool
     folder: Path
-    last_goals: list[complex] = field(default_factory=list)
-    """Those of the last drive, as far as it got."""
+    orders: "Orders | None" = None
+    """Once the robot is up."""
 
     def run(
         self,
@@ -48,25 +50,31 @@ class Deployment:
     ) -> None:
         """Returns on arrival at the last of `goals`. Every other end is an error, with its exit code."""
         # Left in reverse: the wheels stop first, and the terminal, which may block, comes last.
-        with Terminal() as terminal, contextlib.ExitStack() as console, Server() as server:
+        with Terminal() as terminal, contextlib.ExitStack() as afterwards, Server() as server:
             notices = self._listen(server)
             supervisor.remove_after_a_crash(server.path)
-            console.callback(supervisor.remove_after_a_crash, None)
+            afterwards.callback(supervisor.remove_after_a_crash, None)
             recordings = recordings_folder(self.folder)
             with open_robot(
                 self.profile, supervisor, signals, recordings, lidar_port, base_port, policy_path, navigator_options
             ) as loop:
+                self.orders = loop.orders
+                attended = terminal.has_keys and not self.unattended
+                own = self._conversation(loop)
+                if self.goals:
+                    own.drive = loop.orders.go(loop.clock(), self.goals, timeout_s=self.timeout_s, attended=attended)
                 ours, theirs = socket.socketpair()
+                server.attach(ours, own)
                 notices.append(f"Recording to {loop.recorder.path}")
-                thread = threading.Thread(target=self._attend, args=(theirs, terminal, notices), daemon=True)
-                thread.start()
-                console.callback(thread.join, CONSOLE_WAIT_S)
-                try:
-                    drive = self._drive(loop, server, ours, signals, terminal.has_keys and not self.unattended)
-                finally:
-                    ours.close()
-                    if last := loop.orders.drive:
-                        self.last_goals = last.goals[: last.index + 1]
+                console = threading.Thread(target=self._attend, args=(theirs, terminal, notices), daemon=True)
+                console.start()
+                afterwards.callback(console.join, CONSOLE_WAIT_S)
+                while not (own.drive and own.drive.outcome):
+                    ready_fds = loop.wait(server.fds())
+                    signals.check()
+                    loop.tick()
+                    server.serve(ready_fds, lambda: self._conversation(loop))
+                drive = loop.orders.describe(loop.clock(), own.drive)
         require_arrival(drive)
         write(drive["message"] + "\n")
 
@@ -79,24 +87,10 @@ class Deployment:
             return [f"`robotnav stop` cannot reach this run. {error}"]
         return []
 
-    def _drive(
-        self, loop: "ControlLoop", server: Server, console: socket.socket, signals: Signals, attended: bool
-    ) -> DriveStatus:
-        from robotnav.service.requests import Requests  # after `open_robot`, which times the heavy imports
+    def _conversation(self, loop: "ControlLoop") -> "Requests":
+        from robotnav.service.requests import Requests  # it loads the navigator, which `open_robot` does in its time
 
-        def new_conversation() -> Requests:
-            return Requests(loop, self.profile, self.timeout_s, takes_orders=not self.goals)
-
-        own = new_conversation()
-        server.attach(console, own)
-        if self.goals:
-            own.drive = loop.orders.go(loop.clock(), self.goals, timeout_s=self.timeout_s, attended=attended)
-        while not (own.drive and own.drive.outcome):
-            ready_fds = loop.wait(server.fds())
-            signals.check()
-            loop.tick()
-            server.serve(ready_fds, new_conversation)
-        return loop.orders.describe(loop.clock(), own.drive)
+        return Requests(loop, self.profile, self.timeout_s, takes_orders=not self.goals)
 
     def _attend(self, connection: socket.socket, terminal: Terminal, notices: list[str]) -> None:
         """The console is one more client, so a terminal that blocks never holds up the loop."""

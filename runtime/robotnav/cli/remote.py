@@ -79,7 +79,8 @@ def resume(state_dir: StateDir = None) -> None:
     """Clear latched faults. The robot stays where it is until the next goal."""
     with Robot(state_dir) as robot:
         robot.resume()
-        print(view.headline(robot.status()))
+        now = robot.status()
+    print(f"Resumed. {view.headline(now)}" if now["faults"] else "Resumed.")
 
 
 @commands.command()

@@ -4,12 +4,16 @@ import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from robotnav.cli.deployment import Deployment
 from robotnav.cli.extras import needs_extra
 from robotnav.cli.terminal import write
 from robotnav.errors import InputError
 from robotnav.geometry import ORIGIN, Pose, wrap_angle
+
+if TYPE_CHECKING:
+    from robotnav_trainer.sim.virtual.rig import VirtualRig
 
 
 @contextlib.contextmanager
@@ -25,12 +29,11 @@ def virtual_devices(
 
     if picture and (picture.suffix.lower() != ".png" or not picture.parent.is_dir()):
         raise InputError(f"Cannot save a picture as {picture}. Give a .png file in a folder that exists.")
-    body = deployment.profile.body
     world = load_ros_map(map_file) if map_file else demo_room()
     if start_numbers:
         start = Pose(start_numbers[0], start_numbers[1], wrap_angle(math.radians(start_numbers[2])))
     else:
-        start = roomy_start(world, body) if map_file else ORIGIN
+        start = roomy_start(world, deployment.profile.body) if map_file else ORIGIN
     where = f"{start.x_m:.2f},{start.y_m:.2f},{math.degrees(start.heading_rad):.0f}"
     with VirtualRig(deployment.profile, world, start) as rig:
         x0_m, y0_m, x1_m, y1_m = world.bounds_m
@@ -41,13 +44,18 @@ def virtual_devices(
         try:
             yield rig.lidar_port, rig.base_port
         finally:
-            if deployment.last_goals or len(rig.path) > 1:
-                goals = [start.to_world(goal) for goal in deployment.last_goals]
-                ended = f" and ended {abs(goals[-1] - rig.robot.pose.position):.2f} m from the goal" if goals else ""
-                write(f"The virtual robot touched {'something' if rig.robot.contact else 'nothing'}{ended}.\n")
-                if picture:
-                    with needs_extra("sim"):
-                        from robotnav_trainer.evaluation.pictures import draw_run
+            if deployment.orders and (deployment.orders.drive or len(rig.path) > 1):
+                drive = deployment.orders.drive
+                goals = [start.to_world(goal) for goal in drive.goals[: drive.index + 1]] if drive else []
+                _report(rig, goals, picture)
 
-                    draw_run(world, body, list(rig.path), goals, picture)
-                    write(f"Saved {picture}\n")
+
+def _report(rig: "VirtualRig", goals: list[complex], picture: Path | None) -> None:
+    ended = f" and ended {abs(goals[-1] - rig.robot.pose.position):.2f} m from the goal" if goals else ""
+    write(f"The virtual robot touched {'something' if rig.robot.contact else 'nothing'}{ended}.\n")
+    if picture:
+        with needs_extra("sim"):
+            from robotnav_trainer.evaluation.pictures import draw_run
+
+        draw_run(rig.robot.world, rig.robot.profile.body, list(rig.path), goals, picture)
+        write(f"Saved {picture}\n")

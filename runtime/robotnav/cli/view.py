@@ -20,7 +20,7 @@ def headline(status: Status) -> str:
     if state == State.LATCHED:
         return f"Latched. {status['message']} Then run `robotnav resume`."
     if state == State.PAUSED:
-        return f"Paused. {status['message']}".strip()
+        return f"Paused. {status['message']}"
     if not drive or drive["outcome"] or state == State.STARTING:
         return {State.STARTING: "Starting.", State.TELEOP: "Teleop."}.get(state, "Waiting for goals.")
     which = f" ({drive['goal_number']} of {drive['goal_count']})" if drive["goal_count"] > 1 else ""

@@ -82,7 +82,7 @@ class ControlLoop:
         """Why the robot is held, with the remedy; empty if it is not."""
         faults = in_order(self.motion.latched or self.motion.faults)
         if not faults or self.motion.state == State.STARTING:
-            return ""
+            return "Waiting for the motors." if self.motion.state == State.PAUSED else ""
         rule = RULES[faults[0]]
         trouble = {Fault.SCAN_STALE: self.lidar.trouble, Fault.BASE_STALE: self.base.connection.trouble}.get(faults[0])
         return f"{rule.sentence} {trouble or rule.remedy}".strip()
