@@ -1,0 +1,172 @@
+"""The real command on virtual devices, judged at their end of the wire."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from robotnav.geometry import STOP, Twist
+from robotnav_trainer.sim.scenes import enclosure
+from robotnav_trainer.sim.virtual.trial import DEVICE_FAULTS, ROBOTNAV, STOP_SIGNALS, wait_until
+from robotnav_trainer.sim.world import World, box
+
+BASES = ["create1", "create2", "pioneer3at"]
+STOP_WITHIN_S = 0.4
+
+
+def stops_in_time(measure):
+    """A busy machine can make any one stop late, but not three in a row. Never stopping fails at once."""
+    for _ in range(3):
+        delay_s = measure()
+        assert delay_s < float("inf")
+        if delay_s <= STOP_WITHIN_S:
+            return True
+    return False
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+@pytest.mark.parametrize("name", BASES)
+def test_it_reaches_a_goal_behind_it_through_a_door_and_past_a_leg_after_a_crashed_run(deploy, virtual_rig, name):
+    door = [box(-1.1, -2, -1.0, -0.25), box(-1.1, 0.65, -1.0, 2)]
+    leg = box(-2.225, 0.1, -2.2, 0.125)
+    world = World.from_polygons([*enclosure(-4.5, -2, 3, 2), *door, leg])
+    rig = virtual_rig(name, world, already_driving=Twist(0.05, 0))
+    trial = deploy(rig, "--goal", "-3.3,0.1")
+    assert trial.process.wait(120) == 0, trial.output
+    wait_until(lambda: abs(rig.robot.twist.speed_m_s) < 0.01)
+    assert rig.robot.pose.x_m < -2.7
+    assert not rig.robot.contact
+    assert rig.base.last_command == STOP
+    assert [path.name for path in trial.folder.iterdir() if path.is_socket()] == []
+
+
+@pytest.mark.parametrize("name", BASES)
+def test_a_wall_that_appears_stops_the_robot_and_so_does_each_device_fault(deploy, virtual_rig, name):
+    rig = virtual_rig(name, lidar_over_tcp=name == "pioneer3at")
+    trial = deploy(rig)
+    with trial.connect() as robot:
+
+        def delay_s(cause, cure):
+            robot.start((rig.robot.pose.x_m + 6, 0), unattended=True)
+            try:
+                return trial.stop_delay_s(partial(cause, rig))
+            finally:
+                cure(rig)
+
+        robot.start((6, 0), unattended=True)
+        wait_until(lambda: rig.robot.twist.speed_m_s > 0.4)
+        body, open_hall = rig.robot.profile.body, rig.robot.world
+        ahead_m = body.radius_m + body.front_m + 0.6
+        with rig.lidar.lock:
+            rig.robot.world = open_hall.with_polygons([rig.robot.pose.to_world(box(ahead_m, -5, ahead_m + 1, 5))])
+        time.sleep(2)  # at that speed it would have been there after 1.5 s
+        assert not rig.robot.contact
+        rig.robot.world = open_hall
+        for fault, actions in DEVICE_FAULTS.items():
+            assert stops_in_time(partial(delay_s, *actions)), fault
+
+
+@pytest.mark.parametrize("number", STOP_SIGNALS, ids=lambda number: number.name)
+@pytest.mark.parametrize("name", BASES)
+def test_each_signal_stops_the_wheels_and_leaves_nothing_behind(deploy, virtual_rig, name, number):
+    def delay_s():
+        trial = deploy(virtual_rig(name), "--goal", "7,0")
+        trial.wait_for_motion()
+        pids = trial.pids()
+        delay_s = trial.stop_delay_s(partial(trial.process.send_signal, number))
+        if number == signal.SIGSTOP:
+            time.sleep(0.6)
+            frozen_count = len(trial.rig.commands)
+            trial.process.send_signal(signal.SIGCONT)
+            assert trial.process.wait(30) == 1
+            assert {twist for _, twist in trial.rig.commands[frozen_count:]} == {STOP}
+        else:
+            assert trial.process.wait(30) == (-number if number == signal.SIGKILL else 128 + number)
+        wait_until(lambda: all(map(has_ended, pids)))
+        assert not (trial.folder / "deploy.sock").exists()
+        return delay_s
+
+    assert stops_in_time(delay_s)
+
+
+def test_freezing_or_killing_the_supervisor_stops_the_wheels(deploy, virtual_rig):
+    trial = deploy(virtual_rig(), "--goal", "7,0")
+    trial.wait_for_motion()
+    controller, supervisor = trial.pids()
+    assert os.getpgid(supervisor) != os.getpgid(controller)
+
+    def frozen_delay_s():
+        try:
+            return trial.stop_delay_s(partial(os.kill, supervisor, signal.SIGSTOP))
+        finally:
+            os.kill(supervisor, signal.SIGCONT)
+
+    assert stops_in_time(frozen_delay_s)
+    assert trial.stop_delay_s(partial(os.kill, supervisor, signal.SIGKILL)) < float("inf")
+    assert trial.process.wait(30) == 3
+    assert "supervisor" in trial.output
+
+
+@pytest.mark.parametrize(("victim", "number"), [(1, signal.SIGTERM), (2, signal.SIGKILL)])
+def test_as_process_one_it_outlives_the_controller_and_stops_the_wheels(deploy, virtual_rig, victim, number):
+    container = ("unshare", "--map-root-user", "--pid", "--fork")
+    if not shutil.which("unshare") or subprocess.run([*container, "true"], capture_output=True).returncode:
+        pytest.skip("needs a PID namespace")
+    trial = deploy(virtual_rig(), "--goal", "7,0", wrapper=container)
+    trial.wait_for_motion()
+    os.kill(trial.pids()[victim], number)
+    assert trial.process.wait(30) == 128 + number
+    wait_until(lambda: trial.rig.base.last_command == STOP, 2)
+
+
+def test_a_second_deploy_on_the_same_ports_is_refused_and_a_cliff_ends_the_first(deploy, virtual_rig, tmp_path):
+    trial = deploy(virtual_rig(), "--goal", "7,0")
+    trial.wait_for_motion()
+    second = subprocess.run(trial.process.args, env=trial.environment, capture_output=True, text=True, timeout=60)
+    assert second.returncode == 3
+    assert len(second.stderr.splitlines()) == 1
+    trial.wait_for_motion()
+    trial.rig.base.cliff = True
+    assert trial.process.wait(30) == 3
+    assert "cliff" in trial.output
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "complaint"),
+    [
+        (["--goal", "nan,1"], 2, "finite"),
+        (["--max-speed", "300"], 2, "m/s"),
+        (["--timeout", "-1"], 2, "positive"),
+        (["--policy", __file__], 2, "test_deploy.py"),
+        (["--keep-out", "1,-1 3,1", "--goal", "2,0"], 2, "keep-out"),
+        (["--lidar", "/dev/no-such-lidar"], 3, "/dev/no-such-lidar"),
+    ],
+)
+def test_bad_input_is_one_line_and_moves_nothing(deploy, virtual_rig, options, code, complaint):
+    trial = deploy(virtual_rig(), *options)
+    assert trial.process.wait(60) == code
+    assert complaint in trial.output
+    assert len(trial.output.splitlines()) == 1
+    assert all(twist == STOP for _, twist in trial.rig.commands)
+
+
+def test_sim_reports_the_truth_and_draws_the_run(tmp_path):
+    command = [ROBOTNAV, "deploy", "--sim", "--goal", "0.8,0", "--picture", "run.png", "--state-dir", "state"]
+    result = subprocess.run(
+        command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=180
+    )
+    assert result.returncode == 0, result.stderr
+    assert "touched nothing and ended 0." in result.stdout
+    assert (tmp_path / "run.png").read_bytes().startswith(b"\x89PNG")
+    assert list((tmp_path / "state" / "recordings").glob("*.mcap"))

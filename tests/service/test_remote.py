@@ -1,0 +1,196 @@
+"""The client commands and the Python API, against a real deploy."""
+
+import json
+import os
+import pty
+import select
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import termios
+import threading
+import time
+
+import pytest
+
+from robotnav.client import Robot
+from robotnav.errors import InputError
+from robotnav.geometry import STOP
+from robotnav.service.server import Server
+from robotnav.state_folder import socket_address
+from robotnav_trainer.sim.virtual.trial import ROBOTNAV, wait_until
+
+
+class Screen:
+    """The far end of a terminal, which answers status queries until its Wi-Fi drops."""
+
+    def __init__(self):
+        self.far_end, self.near_end = pty.openpty()
+        self.streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.near_end)
+        self.connected, self.open, self.text = True, True, b""
+        self.thread = threading.Thread(target=self.serve)
+
+    def serve(self):
+        while self.open:
+            if select.select([self.far_end], [], [], 0.02)[0]:
+                data = os.read(self.far_end, 65536)
+                self.text += data
+                if self.connected:
+                    self.type(b"\x1b[0n" * data.count(b"\x1b[5n"))
+
+    def type(self, keys):
+        os.write(self.far_end, keys)
+
+
+@pytest.fixture
+def screen():
+    screen = Screen()
+    screen.thread.start()
+    yield screen
+    screen.open = False
+    screen.thread.join()
+    os.close(screen.far_end)
+    os.close(screen.near_end)
+
+
+@pytest.fixture
+def service(deploy, virtual_rig):
+    trial = deploy(virtual_rig())
+    trial.connect().close()
+    return trial
+
+
+def run(trial, *words):
+    options = {"env": trial.environment, "stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+    return subprocess.run([ROBOTNAV, *words], timeout=120, **options)
+
+
+def start(trial, *words, **streams):
+    return subprocess.Popen([ROBOTNAV, *words], env=trial.environment, **{"stdin": subprocess.DEVNULL} | streams)
+
+
+def status(trial):
+    with Robot(trial.folder) as robot:
+        return robot.status()
+
+
+def test_goals_marks_and_home_lead_where_they_say(service):
+    robot = service.rig.robot
+    assert stat.S_IMODE((service.folder / "deploy.sock").stat().st_mode) == 0o600
+    assert run(service, "goto", "0.7, 0", "1.3,0").returncode == 0
+    assert run(service, "mark", "Desk").returncode == 0
+    desk = robot.pose.position
+    assert abs(desk - 1.3) < 0.35
+    goal = robot.pose.to_world(-0.6 + 0.3j)
+    assert run(service, "goto", "--relative", "-0.6,0.3").returncode == 0
+    assert abs(robot.pose.position - goal) < 0.4
+    with Robot(service.folder) as client:
+        client.start("desk")
+        assert abs(complex(*client.status()["drive"]["goal"]) - desk) < 0.15
+        assert client.goto("home")["outcome"] == "arrived"
+    now = json.loads(run(service, "status", "--json").stdout)
+    assert abs(complex(now["x_m"], now["y_m"]) - robot.pose.position) < 0.15
+    assert abs(robot.pose.position) < 0.4
+    unknown = run(service, "goto", "kitchen")
+    assert (unknown.returncode, "home, desk" in unknown.stderr) == (2, True)
+
+
+def test_a_latch_ends_goto_and_refuses_goals_until_resume(service):
+    goto = start(service, "goto", "--relative", "7,0")
+    service.wait_for_motion()
+    service.rig.base.cliff = True
+    assert goto.wait(30) == 3
+    assert run(service, "resume").returncode == 3
+    service.rig.base.cliff = False
+    assert "robotnav resume" in run(service, "goto", "--relative", "7,0").stderr
+    assert "cliff" in run(service, "status").stdout
+    assert run(service, "resume").returncode == 0
+    goto = start(service, "goto", "--relative", "7,0")
+    service.wait_for_motion()
+    assert run(service, "stop").returncode == 0
+    assert goto.wait(30) == 1
+
+
+def test_a_drive_ends_with_its_client_unless_it_is_unattended(service):
+    for number, code in [(signal.SIGINT, 130), (signal.SIGKILL, -9)]:
+        goto = start(service, "goto", "--relative", "7,0")
+        service.wait_for_motion()
+        goto.send_signal(number)
+        assert goto.wait(30) == code
+        wait_until(lambda: status(service)["drive"]["outcome"] == "stopped" and service.rig.base.last_command == STOP)
+    first = start(service, "goto", "--relative", "6,0")
+    service.wait_for_motion()
+    second = start(service, "goto", "--relative", "7,0", "--unattended")
+    assert first.wait(30) == 1
+    second.send_signal(signal.SIGHUP)
+    assert second.wait(30) == 129
+    time.sleep(1)
+    service.wait_for_motion()
+
+
+@pytest.mark.parametrize("command", ["goto", "deploy"])
+def test_a_drive_pauses_while_its_terminal_does_not_answer_and_space_ends_it(deploy, virtual_rig, screen, command):
+    if command == "goto":
+        trial = deploy(virtual_rig())
+        trial.connect().close()
+        process = start(trial, "goto", "--relative", "7,0", **screen.streams)
+    else:
+        trial = deploy(virtual_rig(), "--goal", "7,0", **screen.streams)
+        process = trial.process
+    wait_until(lambda: screen.text.count(b"\x1b[5n") > 2)
+    trial.wait_for_motion()
+    screen.connected = False
+    wait_until(lambda: "operator_away" in status(trial)["faults"] and trial.rig.base.last_command == STOP)
+    screen.connected = True
+    trial.wait_for_motion()
+    screen.type(b" ")
+    assert process.wait(30) == 1
+    assert trial.rig.base.last_command == STOP
+    assert termios.tcgetattr(screen.near_end)[3] & termios.ECHO
+
+
+def test_a_terminal_that_never_answers_does_not_pause_and_teleop_moves_while_held(service, screen):
+    screen.connected = False
+    goto = start(service, "goto", "--relative", "7,0", **screen.streams)
+    wait_until(lambda: screen.text.count(b"\x1b[5n") == 4)
+    time.sleep(1.2)
+    service.wait_for_motion()
+    screen.type(b" ")
+    assert goto.wait(30) == 1
+    teleop = start(service, "teleop", **screen.streams)
+    wait_until(lambda: b"X quits" in screen.text)
+    wait_until(lambda: screen.type(b"\x1b[D") or time.sleep(0.03) or service.rig.base.last_command.turn_rad_s > 0.3)
+    wait_until(lambda: service.rig.base.last_command == STOP, 5)
+    screen.type(b"x")
+    assert teleop.wait(30) == 0
+
+
+def test_nonsense_on_the_socket_never_ends_the_service(service):
+    requests = [b"\xff\n", b"[]\n", b"[" * 100_000 + b"\n", b'{"do": "fly", "with": {}}\n']
+    requests.append(b'{"do": "teleop", "with": {"speed_m_s": NaN, "turn_rad_s": 0}}\n')
+    for request in requests:
+        with socket.socket(socket.AF_UNIX) as connection, socket_address(service.folder) as address:
+            connection.connect(address)
+            connection.sendall(request)
+            assert b"result" not in connection.recv(4096)
+    assert status(service)["drive"] is None
+    assert all(twist == STOP for _, twist in service.rig.commands)
+
+
+def test_one_deploy_holds_a_state_folder_however_deep_it_lies(tmp_path):
+    folder = tmp_path / ("deep" * 30)
+    with pytest.raises(InputError, match="No deploy is running"):
+        Robot(folder)
+    with Server() as first, Server() as second:
+        first.listen(folder)
+        with pytest.raises(InputError, match="already running"):
+            second.listen(folder)
+        Robot(folder).close()
+    assert list(folder.iterdir()) == []
+
+
+def test_the_command_line_and_the_client_load_nothing_heavy():
+    script = "import sys, robotnav.cli.main; print(*{'numpy', 'pydantic', 'onnxruntime'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "\n"
