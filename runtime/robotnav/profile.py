@@ -74,6 +74,9 @@ class Limits(Settings):
     reaction_s: float = Field(0.2, ge=0.02, le=1)
     """Longest time from a scan to the wheels following its command: transfer delay plus wheel lag."""
 
+    def stopping_m(self, speed_m_s: float) -> float:
+        return speed_m_s * self.reaction_s + speed_m_s**2 / (2 * self.braking_m_s2)
+
 
 class LidarSettings(Settings):
     model: str = "urg-04lx"

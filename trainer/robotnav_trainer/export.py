@@ -17,7 +17,7 @@ from robotnav.navigation.policy import Policy
 from robotnav.navigation.policy_format import METADATA_KEY, OUTPUT_NAMES, Observation, PolicySpec
 from robotnav.profile import Profile
 from robotnav_trainer.features import Features
-from robotnav_trainer.sim.batch import Curriculum, BatchSimulator
+from robotnav_trainer.sim.batch import BatchSimulator, Curriculum
 from robotnav_trainer.sim.course import validation_course
 
 OPSET = 13
@@ -50,7 +50,7 @@ class Pilot(nn.Module):
 
 def export_policy(pilot: Pilot, profile: Profile) -> bytes:
     """The ONNX file's bytes, once onnxruntime has driven a stretch with them just as PyTorch does."""
-    pilot = copy.deepcopy(pilot).cpu().eval()
+    pilot = copy.deepcopy(pilot).eval()
     simulator = BatchSimulator(profile, validation_course(profile.body, 1), 1, 0, Curriculum())
     example = (*map(torch.from_numpy, simulator.observe()), torch.zeros(1, pilot.spec.state_size))
     file = io.BytesIO()

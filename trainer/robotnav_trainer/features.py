@@ -12,12 +12,16 @@ from torch.nn import functional
 
 from robotnav.navigation.policy_format import PolicySpec
 
-CRUMBS = 48
+CRUMBS = 64
 TICKS_PER_CRUMB = 10
-_PROBE_RINGS = ((0.0, 1, 0.7), (1.3, 8, 0.7), (3.5, 8, 1.5))
-"""Radius, count and blur, in metres, of the spots around the robot where it feels for its own trail."""
-_GOALWARD_SECTORS = (-6, -3, 0, 3, 6)
 _POOL = 3
+_LANE_MARGIN_M = 0.03
+_LANE_SHARPNESS = 30
+_GOALWARD_SECTORS = (-4, -2, 0, 2, 4)
+_OUTLOOK_M = 3.5
+_TRAIL_BLUR_M = 0.9
+_SPOTS_BEHIND = (0j, -1.2 + 0.9j, -1.5 + 0j, -1.2 - 0.9j)
+_TRAIL_AVERSIONS_M = (1.0, 3.0)
 
 
 class Features(nn.Module):
@@ -27,96 +31,123 @@ class Features(nn.Module):
     """
 
     body_m: Tensor
+    lane_limits: Tensor
     sector_rad: Tensor
+    outlook_rad: Tensor
+    outlook_directions: Tensor
+    spots_behind: Tensor
+    aversions_m: Tensor
     goalward: Tensor
     velocity_scale: Tensor
-    probes: Tensor
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__()
         self.layout = layout = spec.sectors
+        self._front_m = spec.body.front_m + spec.body.radius_m
         self._state_parts = [layout.count, 3, layout.count + 3, 3 * CRUMBS, 1, 1]
         self.state_size = sum(self._state_parts)
-        self.size = layout.count + layout.count // _POOL + len(_GOALWARD_SECTORS) + 10 + len(_probe_weights())
-        reach_m = np.arange(0, spec.body.swing_radius_m, 0.002)
-        inside = spec.body.clearance_m(np.exp(1j * layout.centres_rad)[:, None] * reach_m) <= 0
+
+        radii_m = np.arange(0, spec.body.swing_radius_m, 0.002)
+        inside = spec.body.clearance_m(np.exp(1j * layout.centres_rad)[:, None] * radii_m) <= 0
+        apart_rad = np.abs(layout.centres_rad[:, None] - layout.centres_rad)
+        in_lane_within_m = (spec.body.half_width_m + _LANE_MARGIN_M) / np.sin(apart_rad.clip(0.01, 1.4))
+        outlook_rad = layout.centres_rad[1::_POOL][: layout.count // _POOL]
         constants = {
-            "body_m": (inside * reach_m).max(axis=1),
+            "body_m": (inside * radii_m).max(axis=1),
+            "lane_limits": _LANE_SHARPNESS * np.where(apart_rad < 1.4, in_lane_within_m, -10),
             "sector_rad": layout.centres_rad,
+            "outlook_rad": outlook_rad,
+            "outlook_directions": np.array([np.cos(outlook_rad), np.sin(outlook_rad)]),
+            "spots_behind": np.array([np.real(_SPOTS_BEHIND), np.imag(_SPOTS_BEHIND)]),
+            "aversions_m": np.array(_TRAIL_AVERSIONS_M)[:, None],
             "goalward": np.array(_GOALWARD_SECTORS),
-            "velocity_scale": 1 / np.array([spec.limits.max_speed_m_s, spec.limits.max_turn_rad_s]),
-            "probes": _probe_weights(),
+            "velocity_scale": 2 / np.array([spec.limits.max_speed_m_s, spec.limits.max_turn_rad_s]),
         }
         for name, values in constants.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
+        blank = (torch.zeros(1, width) for width in (layout.count, 2, 2, 3, 1, self.state_size))
+        self.size: int = self(*blank)[0].shape[1]
 
     def forward(
         self, sectors_m: Tensor, goal: Tensor, velocity: Tensor, pose: Tensor, guided: Tensor, state: Tensor
     ) -> tuple[Tensor, Tensor]:
         older_m, older_pose, last_view, trail, ticks, winding_rad = state.split(self._state_parts, dim=1)
         distance_m, bearing_rad = goal.split(1, dim=1)
-        position, heading_rad = pose.split([2, 1], dim=1)
         # The bearing without its jump at the back: how far the robot has turned away from the goal, and which way.
         winding_rad = bearing_rad + math.tau * torch.round((winding_rad - bearing_rad) / math.tau).clamp(-1, 1)
-        unguided = 1 - guided
-        memory = torch.cat([self._trail_density(trail, position, heading_rad), winding_rad / math.pi], dim=1)
+        lanes_m = self._lanes_m(sectors_m)
+        goalward_m = self._lookup(lanes_m, bearing_rad / self.layout.width_rad + self.goalward)
+        memory = [*self._outlook(lanes_m, distance_m, bearing_rad, trail, pose), winding_rad / math.pi]
         features = [
-            -torch.log((sectors_m - self.body_m).clamp(min=0) + 0.08),
+            -torch.log((lanes_m - self._front_m).clamp(min=0) + 0.15),
+            4 * torch.exp(5 * _pooled(self.body_m - sectors_m, _POOL, _POOL).clamp(max=0)),
             self._intrusion(sectors_m, pose - older_pose, older_pose[:, 2:], older_m),
-            self._room_toward_goal(sectors_m, distance_m, bearing_rad),
+            (2 * goalward_m / distance_m.clamp(0.1, self.layout.max_range_m)).clamp(max=2) - 1,
             torch.log(distance_m.clamp(max=20) + 0.3) - 1,
             2 * torch.cos(bearing_rad),
             2 * torch.sin(bearing_rad),
             torch.tanh(3 * bearing_rad),
             2 * torch.exp(-distance_m),
-            2 * velocity * self.velocity_scale,
+            velocity * self.velocity_scale,
             guided,
-            unguided,
-            memory * unguided,
+            torch.cat(memory, dim=1) * (1 - guided),  # a route already knows where the robot has been
         ]
-        crumb = torch.cat([position, torch.ones_like(ticks)], dim=1)
-        trail = torch.where(ticks < 0.5, torch.cat([crumb, trail[:, :-3]], dim=1), trail)
-        ticks = torch.where(ticks < 0.5, ticks + TICKS_PER_CRUMB, ticks) - 1
+        crumb, due = torch.cat([pose[:, :2], torch.ones_like(ticks)], dim=1), ticks < 0.5
+        trail = torch.where(due, torch.cat([crumb, trail[:, :-3]], dim=1), trail)
+        ticks = torch.where(due, ticks + TICKS_PER_CRUMB, ticks) - 1
         return torch.cat(features, dim=1), torch.cat([last_view, sectors_m, pose, trail, ticks, winding_rad], dim=1)
 
+    def _lanes_m(self, sectors_m: Tensor) -> Tensor:
+        """Per sector, the range of the nearest hit in the lane that the body would sweep going that way.
+
+        A table leg then shuts as many sectors as it really does, and a gap too narrow for the body is no gap.
+        """
+        hits_m = sectors_m[:, :, None]
+        return (_LANE_SHARPNESS * hits_m - self.lane_limits).relu_().add_(hits_m).amin(dim=1)
+
     def _lookup(self, sectors_m: Tensor, positions: Tensor) -> Tensor:
-        """The least of the three sectors at each position (0 is straight ahead); 0 m outside the fan."""
+        """The sector at each position (0 is straight ahead); 0 m outside the fan."""
         count = self.layout.count
-        padded = functional.pad(sectors_m, (2, 2))
-        least = torch.minimum(torch.minimum(padded[:, :-2], padded[:, 1:-1]), padded[:, 2:])
-        return least.gather(1, (positions + (count / 2 + 1)).clamp(0, count + 1).long())
+        return functional.pad(sectors_m, (1, 1)).gather(1, (positions + (count / 2 + 1)).clamp(0, count + 1).long())
 
     def _intrusion(self, sectors_m: Tensor, moved: Tensor, older_heading_rad: Tensor, older_m: Tensor) -> Tensor:
-        """How far each hit lies inside space that the older scan saw free: 0 for whatever stands still."""
+        """How far near hits lie inside space that the older scan saw free: 0 for whatever stands still."""
         moved_x, moved_y, turned_rad = moved.split(1, dim=1)
         cos, sin = torch.cos(older_heading_rad), torch.sin(older_heading_rad)
         direction_rad = self.sector_rad + turned_rad
         ahead_m = sectors_m * torch.cos(direction_rad) + (cos * moved_x + sin * moved_y)
         left_m = sectors_m * torch.sin(direction_rad) + (cos * moved_y - sin * moved_x)
         range_m = torch.sqrt(ahead_m * ahead_m + left_m * left_m)
-        bearing_rad = 2 * torch.atan(left_m / (range_m + ahead_m + 1e-4))
-        depth_m = self._lookup(older_m, bearing_rad / self.layout.width_rad) - range_m
-        intrusion = (4 * depth_m - 0.2).clamp(0, 1) * (3 - sectors_m).clamp(min=0)
-        return functional.max_pool1d(intrusion[:, None], _POOL).flatten(1)
+        positions = torch.atan(left_m / (range_m + ahead_m + 1e-4)) * (2 / self.layout.width_rad)
+        free_m = -_pooled(-older_m, 3, 1, padding=1)  # the least of the neighbours, which leaves room for pose error
+        depth_m = self._lookup(free_m, positions) - range_m
+        return _pooled((4 * depth_m - 0.2).clamp(0, 1) * (3 - sectors_m).clamp(min=0), 3 * _POOL, 2 * _POOL)
 
-    def _room_toward_goal(self, sectors_m: Tensor, distance_m: Tensor, bearing_rad: Tensor) -> Tensor:
-        """Near 1 where the way is open as far as the goal, or as far as the lidar sees."""
-        free_m = self._lookup(sectors_m, bearing_rad / self.layout.width_rad + self.goalward)
-        return 2 * (free_m / distance_m.clamp(0.1, self.layout.max_range_m)).clamp(max=1) - 1
+    def _outlook(
+        self, lanes_m: Tensor, distance_m: Tensor, bearing_rad: Tensor, trail: Tensor, pose: Tensor
+    ) -> list[Tensor]:
+        """For spots as far as the robot can drive each way: how trodden each is, and which way promises most."""
+        travel_m = (_pooled(lanes_m, _POOL, _POOL) - (self._front_m + 0.2)).clamp(0, _OUTLOOK_M).minimum(distance_m)
+        along_m = distance_m * torch.cos(self.outlook_rad - bearing_rad)
+        gain_m = distance_m - torch.sqrt((distance_m * distance_m + travel_m * (travel_m - 2 * along_m)).clamp(min=0))
+        spots = travel_m[:, None] * self.outlook_directions
+        trodden = self._trail_density(torch.cat([spots, self.spots_behind.expand(len(spots), -1, -1)], 2), trail, pose)
+        promise_m = (gain_m + 0.5 * travel_m)[:, None] - self.aversions_m * trodden[:, None, : len(self.outlook_rad)]
+        best_ways = torch.softmax(2 * promise_m, dim=2) @ self.outlook_directions.T
+        return [trodden / 2, 2 * best_ways.flatten(1), torch.tanh(promise_m.amax(dim=2) / 4)]
 
-    def _trail_density(self, trail: Tensor, position: Tensor, heading_rad: Tensor) -> Tensor:
-        x_m, y_m, dropped = trail.reshape(-1, CRUMBS, 3).transpose(1, 2).flatten(1).split(CRUMBS, dim=1)
-        x_m, y_m = x_m - position[:, :1], y_m - position[:, 1:]
-        cos, sin = torch.cos(heading_rad), torch.sin(heading_rad)
-        terms = [cos * x_m + sin * y_m, cos * y_m - sin * x_m, x_m * x_m + y_m * y_m + 100 * (1 - dropped)]
-        exponents = self.probes @ torch.cat([*terms, torch.ones_like(x_m)], dim=1).reshape(-1, 4, CRUMBS)
-        return torch.log1p(torch.exp(exponents.clamp(min=-20)).sum(dim=2))
+    def _trail_density(self, spots: Tensor, trail: Tensor, pose: Tensor) -> Tensor:
+        """Log of the blurred count of crumbs at body-frame `spots`, (robots, 2, spots)."""
+        x_m, y_m, heading_rad = pose[:, :, None].split(1, dim=1)
+        crumb_x_m, crumb_y_m, dropped = trail.reshape(-1, CRUMBS, 3).transpose(1, 2).split(1, dim=1)
+        x_m, y_m, cos, sin = crumb_x_m - x_m, crumb_y_m - y_m, torch.cos(heading_rad), torch.sin(heading_rad)
+        # -|spot - crumb|^2 / 2 for every pair, as one product.
+        squares = 50 * (dropped - 1) - (x_m * x_m + y_m * y_m) / 2
+        crumbs = torch.cat([cos * x_m + sin * y_m, cos * y_m - sin * x_m, squares, torch.ones_like(x_m)], dim=1)
+        own = (spots * spots).sum(dim=1, keepdim=True) / -2
+        probes = torch.cat([spots, torch.ones_like(own), own], dim=1).transpose(1, 2) / _TRAIL_BLUR_M**2
+        return torch.log1p((probes @ crumbs).clamp_(min=-20).exp_().sum(dim=2))
 
 
-def _probe_weights() -> np.ndarray:
-    """(probes, 4): times a crumb's (x, y, x^2 + y^2, 1), the exponent of a Gaussian about each probe."""
-    rows = []
-    for radius_m, count, blur_m in _PROBE_RINGS:
-        for probe in radius_m * np.exp(2j * np.pi * np.arange(count) / count):
-            rows.append(np.array([2 * probe.real, 2 * probe.imag, -1, -(radius_m**2)]) / (2 * blur_m**2))
-    return np.array(rows)
+def _pooled(values: Tensor, width: int, stride: int, padding: int = 0) -> Tensor:
+    return functional.max_pool1d(values[:, None], width, stride, padding).flatten(1)

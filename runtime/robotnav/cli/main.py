@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from robotnav.cli import deploy, doctor, remote, replay, workstation
+from robotnav.cli import deploy, doctor, evaluate, remote, replay, workstation
 from robotnav.errors import RobotnavError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(workstation.commands)
+app.add_typer(evaluate.commands)
 app.add_typer(deploy.commands)
 app.add_typer(remote.commands)
 app.add_typer(doctor.commands)

@@ -1,3 +1,86 @@
+"""`robotnav train` and `export`, which load the trainer when they are called."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from robotnav.cli.extras import needs_extra
+from robotnav.errors import InputError
+
 commands = typer.Typer()
+
+_LEARNING_SUCCESS = 0.3
+
+
+@commands.command()
+def train(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the run.")],
+    robot: Annotated[str | None, typer.Option(metavar="P", help="Profile name or TOML file. Default: create2.")] = None,
+    algo: Annotated[str | None, typer.Option(metavar="A", help="Default: sac.")] = None,
+    reward: Annotated[str | None, typer.Option(metavar="R", help="Default: combined.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
+    minutes: Annotated[float | None, typer.Option(metavar="M", help="Train for this long.")] = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="Train for this many steps; repeats exactly.")] = None,
+    target_success: Annotated[float | None, typer.Option(metavar="SHARE", help="Stop early, as in 0.8.")] = None,
+    maps: Annotated[list[str] | None, typer.Option("--map", metavar="YAML", help="Also train on a ROS map.")] = None,
+    start_from: Annotated[str | None, typer.Option("--from", metavar="DIR", help="Fine-tune an earlier run.")] = None,
+    settings: Annotated[Path | None, typer.Option(metavar="TOML", help="A file of settings; flags win.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+) -> None:
+    """Train a policy in simulation, and leave the best one as DIR/policy.onnx."""
+    began_s = time.monotonic()
+    flags: dict[str, Any] = {"robot": robot, "algo": algo, "reward": reward, "seed": seed, "minutes": minutes}
+    flags |= {"steps": steps, "target_success": target_success, "maps": maps or None, "start_from": start_from}
+    flags = {key: value for key, value in flags.items() if value is not None}
+    if resume and (flags or settings):
+        raise InputError("--resume keeps the run's own settings. To change them, start a new run with --from.")
+    if not resume and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is not an empty folder. Choose another --out, or go on with it using --resume.")
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from robotnav.profile import load_profile
+    from robotnav.settings import read_toml, validate
+
+    with needs_extra("train"):
+        from robotnav_trainer.training import run
+        from robotnav_trainer.training.checkpoint import Checkpoint, load_checkpoint
+        from robotnav_trainer.training.settings import TrainSettings
+
+    if resume:
+        start = load_checkpoint(out)
+        if start.finished:
+            raise InputError(f"The run in {out} has finished. To train further, start a new run with --from.")
+    else:
+        chosen = validate(TrainSettings, (read_toml(settings) if settings else {}) | flags, settings or "train")
+        start = Checkpoint(settings=chosen, profile=load_profile(chosen.robot))
+    last, signal_number = run.train(start, out, began_s)
+    assert last.best is not None  # every run ends with a validation
+    print(f"{out / run.POLICY_NAME}: {last.best.success:.0%} arrive, {last.best.collision:.1%} collide in validation.")
+    if signal_number:
+        print(f"Stopped early. Go on with: robotnav train --resume --out {out}", file=sys.stderr)
+        raise typer.Exit(128 + signal_number)
+    if last.best.success < _LEARNING_SUCCESS:
+        print("This run has learned little. Give it more time, or check the profile and reward.", file=sys.stderr)
+
+
+@commands.command()
+def export(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or its checkpoint.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="A new file.")],
+) -> None:
+    """Write a checkpoint's best policy as ONNX."""
+    with needs_extra("train"):
+        from robotnav_trainer.training.checkpoint import load_checkpoint
+        from robotnav_trainer.training.trainer import policy_of
+
+    policy = policy_of(load_checkpoint(run))
+    try:
+        with out.open("xb") as file:
+            file.write(policy)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from error
+    print(out)

@@ -8,10 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from robotnav.errors import InputError
-from robotnav.geometry import STOP, Floats, Points, Pose, Twist
-from robotnav.navigation.keep_out import Polygon, contains, fence
+from robotnav.geometry import ORIGIN, STOP, Floats, Points, Pose, Twist
 from robotnav.navigation.guard import Guard
-from robotnav.navigation.keep_out import Polygon
+from robotnav.navigation.keep_out import Polygon, contains, fence
 from robotnav.navigation.mounting import Beams, beams_of
 from robotnav.navigation.odometry import Odometry
 from robotnav.navigation.policy_format import ARRIVAL_SHARE, PolicySpec
@@ -26,6 +25,8 @@ from robotnav.settings import Settings
 _MEMORY_BEYOND_STOPPING_M = 1.1
 _BUMPER_ARC_RAD = np.linspace(-0.6, 0.6, 9)
 _SLOWEST_SCAN_S = 0.3
+_JUMP_M = 0.08
+"""A correction of the pose beyond this, at 1 m from the robot, is more than the wheels' latest error."""
 
 
 class Progress(StrEnum):
@@ -95,6 +96,12 @@ class Navigator:
             return
         if self._options.scan_matching:
             self._odometry.correct(sighting.beams.hits(sighting.ranges_m), sighting.now_s)
+            jump = self.pose.relative_to(sighting.pose)
+            if abs(jump.position) + abs(jump.heading_rad) > _JUMP_M:
+                # The robot has not moved, only our idea of where it is: what lies around it must move along.
+                shift = self.pose.compose(ORIGIN.relative_to(sighting.pose))
+                self._surroundings.shift(shift)
+                self._guard.track.shift(shift)
             sighting.pose = self.pose
         self._guard.track.note(self.pose, sighting.now_s)
         self._find_invisible_near()

@@ -18,8 +18,13 @@ _GOAL_SEARCH_M = 1.5
 _STRAYED_M = 0.8
 _DEARER_CELLS = 6.0
 _RETRY_S = 1.0
-_REFRESH_S = 2.0
+_REFRESH_S = 3.0
+_REJOIN_CELLS = 12
+_DETOUR_ALLOWANCE_M = 1.2
+"""Mending may lengthen a route by this much in all before the whole of it is searched again."""
 _SIGHT_LINE = np.linspace(0, 1, 24)[1:]
+
+Search = Generator[None, None, None]
 
 
 class RoutePlanner:
@@ -39,7 +44,8 @@ class RoutePlanner:
         """Set this when the map has lost hits, so that a shorter way may exist."""
         self._planned_costs: Floats = np.empty(0)
         self._planned_s = -math.inf
-        self._search: Generator[None, None, None] | None = None
+        self._detour_allowance_m = 0.0
+        self._search: Search | None = None
 
     def think(self, position: complex, goal: complex, now_s: float) -> None:
         """Do at most one slice of searching."""
@@ -47,8 +53,7 @@ class RoutePlanner:
         if len(self.route):
             passed = int(np.abs(self.route[:20] - position).argmin())
             self.route, self._planned_costs = self.route[passed:], self._planned_costs[passed:]
-        if self._search is None and self._needs_search(position, goal, now_s - self._planned_s):
-            self._search, self._planned_s, self.opened = self._plan(position, goal), now_s, False
+        self._search = self._search or self._search_if_needed(position, goal, now_s)
         if self._search and next(self._search, self) is self:
             self._search = None
 
@@ -56,7 +61,7 @@ class RoutePlanner:
         """The farthest point along the route, within the lookahead, that a straight line reaches with room to spare."""
         if not len(self.route):
             return None
-        ahead = self.route[: int(1.5 * ROUTE_LOOKAHEAD_M / self._map.cell_m)]
+        ahead = self.route[: int(ROUTE_LOOKAHEAD_M / self._map.cell_m) + 2]
         distances_m = np.abs(ahead - position)
         levels = self._map.levels_at(position + (ahead - position)[:, None] * _SIGHT_LINE)
         # Where the robot or the route is tighter than we would like, a line as tight as that will do.
@@ -68,45 +73,81 @@ class RoutePlanner:
         usable[0] = True
         return complex(ahead[-1 if usable.all() else usable.argmin() - 1])
 
-    def _needs_search(self, position: complex, goal: complex, age_s: float) -> bool:
+    def _search_if_needed(self, position: complex, goal: complex, now_s: float) -> Search | None:
+        age_s, rejoin = now_s - self._planned_s, None
         if not len(self.route):
-            return age_s >= _RETRY_S
-        ends_early = self.stops_short or (abs(self.route[-1] - goal) > _GOAL_SEARCH_M and len(self.route) < 40)
-        if abs(self.route[0] - position) > _STRAYED_M or ((self.opened or ends_early) and age_s >= _REFRESH_S):
-            return True
-        dearer = np.cumsum(self._costs(self.route) - self._planned_costs) > _DEARER_CELLS
-        # Trouble far along the route can wait a little, while more of it comes into view.
-        urgency_s = min(dearer.argmax() * self._map.cell_m / (8 * self._profile.limits.max_speed_m_s), _RETRY_S)
-        return bool(dearer.any()) and age_s >= urgency_s
+            needed = age_s >= _RETRY_S
+        else:
+            ends_early = self.stops_short or (abs(self.route[-1] - goal) > _GOAL_SEARCH_M and len(self.route) < 40)
+            needed = abs(self.route[0] - position) > _STRAYED_M or ((self.opened or ends_early) and age_s >= _REFRESH_S)
+            extra = self._costs(self.route) - self._planned_costs
+            if not needed and extra.sum() > _DEARER_CELLS:
+                trouble = (extra >= min(extra.max(), 1.0)).nonzero()[0]
+                # Trouble far along the route can wait a little, while more of it comes into view.
+                trouble_m = abs(self.route[trouble[0]] - position)
+                needed = age_s >= min(trouble_m / (8 * self._profile.limits.max_speed_m_s), _RETRY_S)
+                rejoin = int(trouble[-1]) + _REJOIN_CELLS
+        if not needed:
+            return None
+        self._planned_s = now_s
+        return self._plan(position, goal, rejoin)
 
     def _costs(self, points: Points) -> Floats:
         return np.minimum(self._map.cost_of_level[self._map.levels_at(points)], 1000)
 
-    def _plan(self, position: complex, goal: complex) -> Generator[None, None, None]:
-        grid, target = self._map, self._target(position, goal)
-        starts, spots = self._open_centres(position, self._start_spread), self._open_centres(target, self._goal_spread)
-        cells = None
-        if len(starts) and len(spots):
+    def _plan(self, position: complex, goal: complex, rejoin: int | None) -> Search:
+        if (
+            rejoin is not None
+            and rejoin < len(self.route) - _REJOIN_CELLS
+            and (yield from self._mend(position, rejoin))
+        ):
+            return
+        self.opened, self._detour_allowance_m = False, _DETOUR_ALLOWANCE_M
+        target = self._target(position, goal)
+        spots = self._open_centres(target, self._goal_spread)
+        found = None
+        if len(spots):
             short_m = float(np.abs(spots - target).min())
             radius_m = max(short_m + 0.01, 0.5 * ARRIVAL_SHARE * self._profile.goal_tolerance_m)
-            # A copy, as the map changes, and may grow, between slices.
-            levels, corner = grid.levels.copy(), grid.centres(np.zeros(1, np.intp))[0]
-            start_costs = np.abs(starts - position) / grid.cell_m * self._costs(starts)
-            place = complex(grid.in_cells(np.array(target)))
-            cells = yield from search(
-                levels, grid.cost_of_level, grid.cells(starts), start_costs, place, radius_m / grid.cell_m
-            )
-        self.walled_off = cells is None
-        if cells is None:
-            self.route = NO_POINTS
-            return
-        rows, columns = np.divmod(cells, levels.shape[1])
-        self.route = corner + (columns + 1j * rows) * grid.cell_m
-        self._planned_costs = grid.cost_of_level[levels.take(cells)]
-        self.stops_short = short_m > self._profile.goal_tolerance_m
-        if not self.stops_short:
+            found = yield from self._find(position, target, radius_m)
+        self.walled_off = found is None
+        self.route, self._planned_costs = found or (NO_POINTS, np.empty(0))
+        self.stops_short = found is not None and short_m > self._profile.goal_tolerance_m
+        if found and not self.stops_short:
             self.route = np.append(self.route, target)
             self._planned_costs = np.append(self._planned_costs, self._costs(self.route[-1:]))
+
+    def _mend(self, position: complex, rejoin: int) -> Generator[None, None, bool]:
+        """Go round the trouble and rejoin the route, which is far less work than a new one, if that adds little."""
+        rest, rest_costs = self.route[rejoin + 1 :], self._planned_costs[rejoin + 1 :]
+        before_m = _cost_m(position, self.route[: rejoin + 1], self._planned_costs[: rejoin + 1])
+        found = yield from self._find(
+            position, self.route[rejoin], self._map.cell_m, before_m + self._detour_allowance_m
+        )
+        if found:
+            self._detour_allowance_m -= max(_cost_m(position, *found) - before_m, 0.05)
+            self.route, self._planned_costs = np.append(found[0], rest), np.append(found[1], rest_costs)
+        return found is not None
+
+    def _find(
+        self, position: complex, target: complex, radius_m: float, max_cost_m: float = math.inf
+    ) -> Generator[None, None, tuple[Points, Floats] | None]:
+        """A route, and the cost per metre at each of its points."""
+        grid, cell_m = self._map, self._map.cell_m
+        starts = self._open_centres(position, self._start_spread)
+        start_costs = np.abs(starts - position) / cell_m * self._costs(starts)
+        # The map's arrays are replaced when it grows, which may happen between slices.
+        levels, corner = grid.levels, grid.centres(np.zeros(1, np.intp))[0]
+        place = (complex(target) - complex(corner)) / cell_m
+        cells = yield from search(
+            levels, grid.cost_of_level, grid.cells(starts), start_costs, place, radius_m / cell_m, max_cost_m / cell_m
+        )
+        if cells is None:
+            return None
+        rows, columns = np.divmod(cells, levels.shape[1])
+        costs = grid.cost_of_level[levels.take(cells)]
+        # A cell that was shut behind the search's back must still look like news.
+        return corner + (columns + 1j * rows) * cell_m, np.where(costs < np.inf, costs, 1)
 
     def _target(self, position: complex, goal: complex) -> complex:
         """The goal, or the last point on the way to it that the grid holds."""
@@ -124,3 +165,7 @@ def _disc(radius: float) -> Points:
     steps = np.arange(-int(radius), int(radius) + 1)
     square = np.add.outer(1j * steps, steps).ravel()
     return square[np.abs(square) <= radius]
+
+
+def _cost_m(position: complex, route: Points, costs: Floats) -> float:
+    return float(np.abs(np.diff(route, prepend=position)) @ np.minimum(costs, 20))

@@ -1,5 +1,6 @@
 """A* over a grid of costs, a whole wavefront at a time, in slices of bounded work."""
 
+import math
 from collections.abc import Generator
 
 import numpy as np
@@ -24,7 +25,13 @@ Cells = NDArray[np.intp]
 
 
 def search(
-    levels: NDArray[np.uint8], cost_of_level: Floats, starts: Cells, start_costs: Floats, goal: complex, radius: float
+    levels: NDArray[np.uint8],
+    cost_of_level: Floats,
+    starts: Cells,
+    start_costs: Floats,
+    goal: complex,
+    radius: float,
+    max_cost: float = math.inf,
 ) -> Generator[None, None, Cells | None]:
     """The cheapest way from any of `starts` to within `radius` of `goal` (column + 1j * row), as flat indices.
 
@@ -36,17 +43,19 @@ def search(
     bordered = np.full(levels.shape, -np.inf, np.float32)  # no way into the rim is ever cheap enough
     bordered[RIM_CELLS:-RIM_CELLS, RIM_CELLS:-RIM_CELLS] = np.inf
     best, parents = bordered.ravel(), np.empty(levels.size, np.int32)
+    across_squared = np.square((np.arange(columns, dtype=np.float32) - goal.real) * _GREED)
+    along_squared = np.square((np.arange(len(levels), dtype=np.float32) - goal.imag) * _GREED)
 
     def left_to_go(cells: Cells) -> Floats:
         row, column = np.divmod(cells, columns)
-        return np.maximum(np.hypot(column - goal.real, row - goal.imag) - radius, 0) * _GREED
+        return np.maximum(np.sqrt(across_squared[column] + along_squared[row]) - radius * _GREED, 0)
 
     best[starts], parents[starts] = start_costs, -1
     cells, costs = starts, best[starts]
     estimates = costs + left_to_go(cells)
     work = 0
-    while len(cells):
-        due = estimates <= estimates.min() + _BAND_CELLS * (1 + len(cells) / 400)
+    while len(cells) and (least := estimates[estimates.argmin()]) <= max_cost:
+        due = estimates <= least + _BAND_CELLS * (1 + len(cells) / 400)
         wave, wave_costs = cells[due], costs[due]
         if (arrived := estimates[due] <= wave_costs).any():
             return _trace(parents, int(wave[np.where(arrived, wave_costs, np.inf).argmin()]))
@@ -54,7 +63,7 @@ def search(
         wave, wave_costs = wave[current], wave_costs[current]
 
         reached = wave[:, None] + offsets
-        offers = (cost_of_level.take(flat_levels.take(reached)) * lengths + wave_costs[:, None]).ravel()
+        offers = (cost_of_level.take(flat_levels.take(reached), mode="wrap") * lengths + wave_costs[:, None]).ravel()
         reached = reached.ravel()
         better = (offers < best.take(reached) - 0.05).nonzero()[0]
         reached, offers, sources = reached[better], offers[better], wave[better // len(MOVES)]

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from robotnav.geometry import Points
+from robotnav.geometry import Points, Pose
 from robotnav.navigation.sighting import Sighting
 
 NO_POINTS: Points = np.empty(0, np.complex128)
@@ -43,6 +43,12 @@ class Surroundings:
         self.hidden = self._still_possible(np.concatenate([self.hidden, last_hits]), sighting)
         self.last_hits = hits[np.abs(sighting.hits) < self._radius_m]
         return _apart(hits, movers)
+
+    def shift(self, by: Pose) -> None:
+        self.last_hits, self.hidden = by.to_world(self.last_hits), by.to_world(self.hidden)
+        self._recent_movers = deque((seen_s, by.to_world(points)) for seen_s, points in self._recent_movers)
+        for sighting in self._earlier:
+            sighting.pose = by.compose(sighting.pose)
 
     def _still_possible(self, points: Points, sighting: Sighting) -> Points:
         beams, distances_m = sighting.look_at(points)

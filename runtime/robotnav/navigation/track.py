@@ -31,6 +31,9 @@ class Track:
                 entries[:-1], entries[-1] = entries[1:], entry
         self._times_s[-1] = now_s
 
+    def shift(self, by: Pose) -> None:
+        self._positions, self._facings = by.to_world(self._positions), self._facings * cmath.rect(1, by.heading_rad)
+
     def covers(self, positions: Points, facings: Points, now_s: float) -> np.ndarray:
         """Whether the body has lately stood at each of these poses, or between two that it stood at."""
         return self._apart_m(positions[..., None], facings[..., None], now_s).min(axis=-1) <= _ON_TRACK_M

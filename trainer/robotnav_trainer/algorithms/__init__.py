@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from robotnav_trainer.algorithms._replay import Batch
 from robotnav_trainer.plugins import choose
@@ -25,9 +25,9 @@ class Learner(Protocol):
     networks: nn.ModuleDict
     optimisers: list[torch.optim.Optimizer]
 
-    def update(self, batches: list[Batch]) -> dict[str, Tensor]:
-        """One round of learning; returns its metrics, left on the device."""
+    def update(self, batches: list[Batch]) -> dict[str, float]:
+        """One round of learning; returns its metrics."""
 
 
-def learner_named(name: str) -> Callable[[Sizes, torch.device], Learner]:
+def learner_named(name: str) -> Callable[[Sizes], Learner]:
     return choose(__name__, "learner", name).Learner

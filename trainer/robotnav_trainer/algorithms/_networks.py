@@ -35,10 +35,8 @@ class Critics(nn.Module):
         return torch.baddbmm(bias, values, weight)
 
 
-def adam(module: nn.Module, device: torch.device) -> torch.optim.Adam:
-    """The rate is a tensor, so that a captured CUDA graph follows the schedule."""
-    rate = torch.tensor(1e-3, device=device)
-    return torch.optim.Adam(module.parameters(), rate, fused=True, capturable=device.type == "cuda")
+def adam(module: nn.Module) -> torch.optim.Optimizer:
+    return torch.optim.Adam(module.parameters(), fused=True)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:

@@ -1,4 +1,4 @@
-"""Experience for off-policy learners: multi-step returns, and a ring buffer on the learner's device."""
+"""Experience for off-policy learners: multi-step returns, and a ring buffer."""
 
 from collections import deque
 from typing import NamedTuple
@@ -59,26 +59,23 @@ class MultiStep:
 
 
 class Replay:
-    def __init__(self, capacity: int, observation_size: int, action_size: int, device: torch.device) -> None:
+    def __init__(self, capacity: int, observation_size: int, action_size: int) -> None:
         self._widths = [observation_size, action_size, 1, 1, observation_size]
         # Half precision halves memory and checkpoints; its error is far below the lidar's noise.
-        self.rows = torch.empty((capacity, sum(self._widths)), dtype=torch.float16, device=device)
+        self.rows = torch.empty((capacity, sum(self._widths)), dtype=torch.float16)
         self.added = 0
-        self._filled = torch.zeros((), device=device)
 
     def __len__(self) -> int:
         return min(self.added, len(self.rows))
 
     def add(self, rows: Tensor) -> None:
-        places = torch.arange(self.added, self.added + len(rows), device=self.rows.device) % len(self.rows)
+        places = torch.arange(self.added, self.added + len(rows)) % len(self.rows)
         self.rows.index_copy_(0, places, rows.to(self.rows))
         self.added += len(rows)
-        self._filled.fill_(len(self))
 
     def oldest_first(self) -> Tensor:
         return self.rows[: len(self)].roll(-(self.added % len(self.rows)), dims=0)
 
     def sample(self, size: int) -> Batch:
-        # The count is read on the device, so that a captured CUDA graph follows it as it grows.
-        places = (torch.rand(size, device=self.rows.device) * self._filled).long()
+        places = torch.randint(len(self), (size,))
         return Batch(*self.rows.index_select(0, places).float().split(self._widths, dim=1))

@@ -11,10 +11,10 @@ from robotnav_trainer.algorithms import Sizes
 from robotnav_trainer.algorithms._networks import Critics, adam, descend, perceptron
 from robotnav_trainer.algorithms._replay import Batch
 
-TARGET_RATE = 0.02
+TARGET_RATE = 0.05
 """Per round of updates."""
 INITIAL_TEMPERATURE = 0.02
-ENTROPY_PER_ACTION = -1.0
+ENTROPY_PER_ACTION = -0.1
 
 
 class Actor(nn.Module):
@@ -40,18 +40,17 @@ class Actor(nn.Module):
 
 
 class Learner:
-    def __init__(self, sizes: Sizes, device: torch.device) -> None:
+    def __init__(self, sizes: Sizes) -> None:
         self._sizes = sizes
-        with device:
-            self.actor = Actor(sizes)
-            self.critics = Critics(sizes.critic_inputs + sizes.actions, sizes.critic_hidden)
-            self.log_temperature = nn.Parameter(torch.tensor(math.log(INITIAL_TEMPERATURE)))
+        self.actor = Actor(sizes)
+        self.critics = Critics(sizes.critic_inputs + sizes.actions, sizes.critic_hidden)
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(INITIAL_TEMPERATURE)))
         self.targets = copy.deepcopy(self.critics).requires_grad_(False)
         acting = nn.ModuleList([self.actor, nn.ParameterList([self.log_temperature])])
         self.networks = nn.ModuleDict({"acting": acting, "critics": self.critics, "targets": self.targets})
-        self.optimisers: list[torch.optim.Optimizer] = [adam(self.critics, device), adam(acting, device)]
+        self.optimisers = [adam(self.critics), adam(acting)]
 
-    def update(self, batches: list[Batch]) -> dict[str, Tensor]:
+    def update(self, batches: list[Batch]) -> dict[str, float]:
         """The critics learn from every batch, and the actor from the last."""
         critic_optimiser, actor_optimiser = self.optimisers
         temperature = self.log_temperature.detach().exp()
@@ -73,8 +72,8 @@ class Learner:
         with torch.no_grad():
             torch._foreach_lerp_(list(self.targets.parameters()), list(self.critics.parameters()), TARGET_RATE)
         metrics = {"critic_loss": critic_loss, "value": value, "entropy": entropy, "temperature": temperature}
-        return {name: metric.detach() for name, metric in metrics.items()}
+        return {name: metric.item() for name, metric in metrics.items()}
 
     def _sample(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        noise = torch.randn(len(observations), self._sizes.actions, device=observations.device)
+        noise = torch.randn(len(observations), self._sizes.actions)
         return self.actor.sample(observations[:, : self._sizes.actor_inputs], noise)

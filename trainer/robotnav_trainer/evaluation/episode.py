@@ -32,6 +32,9 @@ class Conditions(NamedTuple):
     stack: Stack = Stack.MEMORY
     drift: bool = False
     people: int = 0
+    tolerance_m: float | None = None
+    """With `limit_s`, for benchmarks that have rules of their own. The robot is not told of either."""
+    limit_s: float | None = None
 
 
 class Outcome(StrEnum):
@@ -104,7 +107,9 @@ def run_episode(task: Task, profile: Profile, steering: Steering, conditions: Co
         navigator = Navigator(profile, steering, options)
     navigator.set_goal(task.start.to_local(task.goal))
 
-    now_s, limit_s, path, turns_rad_s = 0.0, time_limit_s(task, profile), [task.start], [0.0]
+    limit_s = conditions.limit_s or time_limit_s(task, profile)
+    tolerance_m = conditions.tolerance_m or (DRIFT_TOLERANCE_M if conditions.drift else profile.goal_tolerance_m)
+    now_s, path, turns_rad_s = 0.0, [task.start], [0.0]
     outcome = None
     while outcome is None:
         now_s = drive(robot, navigator, now_s)
@@ -113,10 +118,10 @@ def run_episode(task: Task, profile: Profile, steering: Steering, conditions: Co
         off_m = abs(path[-1].position - task.goal)
         if robot.contact:
             outcome = Outcome.COLLISION
-        elif not conditions.drift and off_m <= profile.goal_tolerance_m:
+        elif not conditions.drift and off_m <= tolerance_m:
             outcome = Outcome.SUCCESS
         elif navigator.progress == Progress.ARRIVED and robot.twist == STOP:
-            outcome = Outcome.SUCCESS if conditions.drift and off_m <= DRIFT_TOLERANCE_M else Outcome.TIMEOUT
+            outcome = Outcome.SUCCESS if off_m <= tolerance_m else Outcome.TIMEOUT
         elif navigator.progress == Progress.UNREACHABLE or now_s >= limit_s:
             outcome = Outcome.TIMEOUT
     jitter_rad_s2 = float(np.abs(np.diff(turns_rad_s)).sum() / now_s)

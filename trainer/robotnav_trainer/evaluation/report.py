@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from rich import box
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -49,9 +50,20 @@ def summarise_by_map(task_set: TaskSet, results: Sequence[Result]) -> Summary:
     return summarise(runs) | {"skipped": task_set.skipped, "maps": maps}
 
 
-def as_table(summaries: Sequence[tuple[str, Summary]]) -> Table:
+def show(summary: Summary, console: Console, with_people: bool) -> None:
+    maps = list(summary["maps"].items())
+    console.print(_table(maps if len(maps) == 1 else [*maps, ("all", summary)]))
+    if "ablations" in summary:
+        console.print(_table(list(summary["ablations"].items())))
+    if summary["skipped"]:
+        console.print(f"{summary['skipped']} more tasks were left out, as the body does not fit through.")
+    if with_people:
+        console.print(f"Contacts made while driving at the person: {summary['rammed_people']}.")
+
+
+def _table(summaries: Sequence[tuple[str, Summary]]) -> Table:
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1), collapse_padding=True)
-    for heading in ("tasks", "success %\n(95 % CI)", "hit\n%", "late\n%", "SPL", "speed\nm/s", "jitter\nrad/s²"):
+    for heading in ("tasks", "success %\n(95 % CI)", "collide\n%", "timeout\n%", "SPL", "speed\nm/s", "jitter\nrad/s²"):
         table.add_column(heading, justify="right", no_wrap=True)
     for name, summary in summaries:
         low, high = summary["success_interval"]

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from robotnav.navigation.navigator import Steering
 from robotnav.navigation.policy import load_policy
 from robotnav.profile import Profile
 from robotnav_trainer.evaluation.baselines import BASELINES
-from robotnav_trainer.evaluation.episode import Conditions, Result, run_episode
+from robotnav_trainer.evaluation.episode import Conditions, Result, Stack, run_episode
 from robotnav_trainer.sim.tasks import Task
 
 
@@ -28,12 +29,23 @@ class Trial(NamedTuple):
         return load_policy(self.profile, Path(self.policy) if self.policy else None)
 
 
+def ablations_of(trial: Trial) -> dict[str, Trial]:
+    def with_stack(stack: Stack) -> Trial:
+        return trial._replace(conditions=trial.conditions._replace(stack=stack))
+
+    return {
+        "policy alone": with_stack(Stack.BARE),
+        "+ guard": with_stack(Stack.GUARD),
+        "+ memory": with_stack(Stack.MEMORY),
+        "dynamic window": with_stack(Stack.MEMORY)._replace(policy="dynamic-window"),
+    }
+
+
 _run_task: Callable[[int], Result]
 
 
 def run_trial(trial: Trial, tasks: list[Task], workers: int | None = None) -> Iterator[Result]:
     """Results in task order. They do not depend on the number of workers."""
-    trial.steering()  # refuse a bad policy here, where the message reaches the user
     workers = min(workers or os.cpu_count() or 1, len(tasks))
     with multiprocessing.Pool(workers, _prepare_worker, (trial, tasks)) as pool:
         yield from pool.imap(_run, range(len(tasks)))
@@ -41,10 +53,10 @@ def run_trial(trial: Trial, tasks: list[Task], workers: int | None = None) -> It
 
 def _prepare_worker(trial: Trial, tasks: list[Task]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
-    steering = trial.steering()
+    steering = cache(trial.steering)  # on first use: an error raised here would make the pool respawn for ever
 
     def run_task(index: int) -> Result:
-        return run_episode(tasks[index], trial.profile, steering, trial.conditions, (trial.seed << 32) + index)
+        return run_episode(tasks[index], trial.profile, steering(), trial.conditions, (trial.seed << 32) + index)
 
     global _run_task
     _run_task = run_task

@@ -24,6 +24,8 @@ class Transition(NamedTuple):
     """To the goal along the true route, where a metre that grazes a wall counts up to double."""
     new_cells: tuple[Floats, Floats, Floats]
     """Map cells that each of the last three scans added: G of the thesis's eq. 4.6."""
+    gap_m: Floats
+    """From the outline to the nearest wall after the step, at most 0.3."""
     full_step_m: float
     """Ground covered in one step at top speed."""
 

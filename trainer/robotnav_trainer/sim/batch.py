@@ -54,7 +54,13 @@ class BatchSimulator:
     """Episodes restart on the step after they end, as in Gymnasium's vector environments."""
 
     def __init__(
-        self, profile: Profile, course: Course, robots: int, seed: int, curriculum: Curriculum, single_round: bool = False
+        self,
+        profile: Profile,
+        course: Course,
+        robots: int,
+        seed: int,
+        curriculum: Curriculum,
+        single_round: bool = False,
     ) -> None:
         self.spec = spec_for(profile)
         self._course = course
@@ -101,10 +107,11 @@ class BatchSimulator:
             distance_m=(distance_m, now["distance_m"].copy()),
             route_m=(route_m, now["route_m"].copy()),
             new_cells=(earlier_gain, gain, now["gain"].copy()),
+            gap_m=now["gap_m"].copy(),
             full_step_m=self._rules.max_speed_m_s * self._rules.period_s,
         )
 
-    def observe(self, rows: np.ndarray | slice = slice(None)) -> Observation:  # noqa: B008
+    def observe(self, rows: np.ndarray | slice = slice(None)) -> Observation:
         episodes, robots = self.episodes[rows], self._fleet.robots[rows]
         ahead_m = np.where(episodes["guided"], episodes["route_ahead_m"], episodes["goal_ahead_m"])
         left_m = np.where(episodes["guided"], episodes["route_left_m"], episodes["goal_left_m"])

@@ -48,9 +48,7 @@ class Fleet(NamedTuple):
 
 
 @kernel
-def _begin(
-    episode: np.record, robot: np.record, index: int, course: Course, rules: Rules, chassis: Chassis
-) -> None:
+def _begin(episode: np.record, robot: np.record, index: int, course: Course, rules: Rules, chassis: Chassis) -> None:
     episode.leg = index if rules.single_round else int(draw_uniform(robot, 0.0, len(course.legs)))
     leg = course.legs[episode.leg]
     x_m, y_m = centre_of(leg, course.cell_m, leg.start_cell)

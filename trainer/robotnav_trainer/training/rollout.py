@@ -16,15 +16,15 @@ from robotnav_trainer.sim.batch import BatchSimulator
 from robotnav_trainer.sim.episodes import ARRIVED, COLLIDED, RUNNING
 
 REWARD_SCALE = 0.05
-RETURN_STEPS = 3
+RETURN_STEPS = 6
 _RECENT_EPISODES = 500
 
 
 class Collector:
-    """Owns a copy of the actor on the CPU, so that it can run beside the learner and still repeat exactly."""
+    """Owns a copy of the actor, so that it can run beside the learner and still repeat exactly."""
 
     def __init__(self, simulator: BatchSimulator, actor: nn.Module, reward: Reward, discount: float, seed: int) -> None:
-        self.pilot = Pilot(simulator.spec, copy.deepcopy(actor).cpu().requires_grad_(False))
+        self.pilot = Pilot(simulator.spec, copy.deepcopy(actor).requires_grad_(False))
         self.recent_outcomes: deque[int] = deque(maxlen=_RECENT_EPISODES)
         self._simulator, self._reward, self._discount = simulator, reward, discount
         self._random = torch.Generator().manual_seed(seed)

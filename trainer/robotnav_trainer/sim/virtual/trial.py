@@ -23,7 +23,10 @@ Action = Callable[[VirtualRig], None]
 
 
 def _setting(device: str, name: str, value: object) -> tuple[Action, Action]:
-    return lambda rig: setattr(getattr(rig, device), name, value), lambda rig: setattr(getattr(rig, device), name, 0)
+    def set_to(new: object) -> Action:
+        return lambda rig: setattr(getattr(rig, device), name, new)
+
+    return set_to(value), set_to(False)
 
 
 DEVICE_FAULTS: dict[str, tuple[Action, Action]] = {

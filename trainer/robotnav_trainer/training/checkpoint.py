@@ -1,0 +1,66 @@
+"""A run's state on disk. It holds only tensors and plain values, so loading one runs no code from it."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from pydantic import ConfigDict, Field
+
+from robotnav.errors import InputError
+from robotnav.profile import Profile
+from robotnav.settings import Settings, validate
+from robotnav_trainer.training.settings import TrainSettings
+
+FILE_NAME = "checkpoint.pt"
+Weights = dict[str, torch.Tensor]
+
+
+class Best(Settings):
+    """The actor that has validated best so far."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    actor: Weights
+    steps: int
+    success: float
+    collision: float
+
+
+class Checkpoint(Settings):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    format_version: Literal[1] = 1
+    settings: TrainSettings
+    profile: Profile
+    steps: int = 0
+    elapsed_s: float = 0.0
+    finished: bool = False
+    networks: Weights = Field(default_factory=dict)
+    optimisers: list[dict[str, Any]] = Field(default_factory=list)
+    replay: torch.Tensor | None = None
+    """Left out once the run has finished."""
+    best: Best | None = None
+
+    def save(self, folder: Path) -> None:
+        """Whole or not at all, whenever the process is killed."""
+        unfinished = folder / f"{FILE_NAME}.part"
+        with unfinished.open("wb") as file:
+            torch.save(self.model_dump(), file)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(folder / FILE_NAME)
+
+
+def load_checkpoint(folder_or_file: Path) -> Checkpoint:
+    path = folder_or_file / FILE_NAME if folder_or_file.is_dir() else folder_or_file
+    if not path.is_file():
+        raise InputError(f"No checkpoint at {path}. Give the folder of a `robotnav train` run.")
+    try:
+        values = torch.load(path, map_location="cpu", weights_only=True)
+        version = values["format_version"]
+    except Exception as error:  # torch reports a bad file in many ways
+        raise InputError(f"{path} is damaged or is not a robotnav checkpoint. Copy it again.") from error
+    if version != 1:
+        raise InputError(f"{path} has checkpoint format {version}, which this robotnav cannot read. Upgrade robotnav.")
+    return validate(Checkpoint, values, path)
