@@ -16,10 +16,10 @@ from robotnav.geometry import STOP
 from robotnav.navigation.navigator import Navigator, NavigatorOptions, Progress
 from robotnav.navigation.policy import load_policy
 from robotnav.profile import load_profile
-from robotnav_trainer.evaluation.episode import drive, time_limit_s
+from robotnav_trainer.evaluation.episode import drive
 from robotnav_trainer.sim.robot import SimulatedRobot, WheelErrors
 from robotnav_trainer.sim.ros_map import load_ros_map
-from robotnav_trainer.sim.tasks import Task, draw_tasks
+from robotnav_trainer.sim.tasks import Task, draw_tasks, time_limit_s
 
 PROFILE = load_profile("pioneer3at")
 SLIPPING_WHEELS = WheelErrors(noise_fraction=0.02, turn_slip=0.1, track_m=0.588)
@@ -31,7 +31,7 @@ def round_trip(task: Task, seed: int) -> dict:
     now_s, report = 0.0, {"route_m": task.shortest_m}
     for leg, goal in (("out", task.goal), ("home", task.start.position)):
         navigator.set_goal(task.start.to_local(goal))
-        end_s = now_s + time_limit_s(task, PROFILE)
+        end_s = now_s + time_limit_s(task.shortest_m, PROFILE.limits.max_speed_m_s)
         while now_s < end_s and (navigator.progress in (Progress.DRIVING, Progress.WAITING) or robot.twist != STOP):
             now_s = drive(robot, navigator, now_s)
         report |= {leg: navigator.progress, f"{leg}_error_m": abs(robot.pose.position - goal)}

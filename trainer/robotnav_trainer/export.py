@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from onnx import compose, helper
 from torch import Tensor, nn
 
 from robotnav.errors import RobotnavError
@@ -22,6 +23,8 @@ from robotnav_trainer.sim.course import validation_course
 
 OPSET = 13
 IR_VERSION = 7
+_OVERDRIVE = 1.3
+"""A squashed action never quite gets to 1, yet top speed and standing still must be within reach."""
 _CHECK_STEPS = 120
 _CHECK_TOLERANCE = 2e-3
 
@@ -45,25 +48,43 @@ class Pilot(nn.Module):
 
     def commands(self, actions: Tensor) -> Tensor:
         """Actions in [-1, 1] as forward speeds and turn rates. A policy never reverses: it cannot see behind."""
-        return actions * self.half_range + self.middle
+        return (_OVERDRIVE * actions).clamp(-1, 1) * self.half_range + self.middle
 
 
 def export_policy(pilot: Pilot, profile: Profile) -> bytes:
     """The ONNX file's bytes, once onnxruntime has driven a stretch with them just as PyTorch does."""
-    pilot = copy.deepcopy(pilot).eval()
+    pilot = copy.deepcopy(pilot).cpu().eval()
     simulator = BatchSimulator(profile, validation_course(profile.body, 1), 1, 0, Curriculum())
     example = (*map(torch.from_numpy, simulator.observe()), torch.zeros(1, pilot.spec.state_size))
-    file = io.BytesIO()
+    graph = _branch_on_guided(*(_trace(pilot, example, always_guided) for always_guided in (True, False)))
+    model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
+    helper.set_model_props(model, {METADATA_KEY: pilot.spec.model_dump_json()})
+    onnx.checker.check_model(model)
+    _check_against_torch(model.SerializeToString(), pilot, simulator)
+    return model.SerializeToString()
+
+
+def _trace(pilot: Pilot, example: tuple[Tensor, ...], always_guided: bool) -> onnx.GraphProto:
+    pilot, file = copy.deepcopy(pilot), io.BytesIO()
+    pilot.features.always_guided = always_guided
     # Only the tracing exporter writes opset 13, which the oldest Jetson runtimes need.
     with warnings.catch_warnings(action="ignore"):
         names = {"input_names": [*Observation._fields, "state"], "output_names": OUTPUT_NAMES}
         torch.onnx.export(pilot, example, file, opset_version=OPSET, dynamo=False, **names)  # type: ignore[arg-type]
-    model = onnx.load_from_string(file.getvalue())
-    model.ir_version = IR_VERSION
-    onnx.helper.set_model_props(model, {METADATA_KEY: pilot.spec.model_dump_json()})
-    onnx.checker.check_model(model)
-    _check_against_torch(model.SerializeToString(), pilot, simulator)
-    return model.SerializeToString()
+    return onnx.load_from_string(file.getvalue()).graph
+
+
+def _branch_on_guided(guided: onnx.GraphProto, general: onnx.GraphProto) -> onnx.GraphProto:
+    """One graph that runs either. The guided one, which route memory uses, takes a third less time."""
+    branches = {}
+    for name, graph in (("then_branch", guided), ("else_branch", general)):
+        branches[name] = compose.add_prefix_graph(graph, f"{name}/", rename_inputs=False)
+        del branches[name].input[:]
+    nodes = [
+        helper.make_node("Cast", ["guided"], ["is_guided"], to=onnx.TensorProto.BOOL),
+        helper.make_node("If", ["is_guided"], OUTPUT_NAMES, **branches),  # type: ignore[arg-type]
+    ]
+    return helper.make_graph(nodes, "policy", general.input, general.output)
 
 
 @torch.no_grad()
@@ -73,7 +94,7 @@ def _check_against_torch(model: bytes, pilot: Pilot, simulator: BatchSimulator) 
         policy = Policy(Path(file.name))
     state, differences = torch.zeros(1, pilot.spec.state_size), []
     for step in range(_CHECK_STEPS):
-        seen = simulator.observe()
+        seen = simulator.observe()._replace(guided=np.float32([[step // 20 % 2]]))
         commands, state = pilot(*map(torch.from_numpy, seen), state)
         goal = complex(seen.goal[0, 0] * np.exp(1j * float(seen.goal[0, 1])))
         twist, pose, now_s = Twist(*seen.velocity[0]), Pose(*seen.pose[0]), step * pilot.spec.period_s

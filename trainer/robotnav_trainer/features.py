@@ -42,6 +42,8 @@ class Features(nn.Module):
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__()
+        self.always_guided = False
+        """A promise that `guided` is 1, which spares the work that only an unguided robot needs."""
         self.layout = layout = spec.sectors
         self._front_m = spec.body.front_m + spec.body.radius_m
         self._state_parts = [layout.count, 3, layout.count + 3, 3 * CRUMBS, 1, 1]
@@ -52,9 +54,10 @@ class Features(nn.Module):
         apart_rad = np.abs(layout.centres_rad[:, None] - layout.centres_rad)
         in_lane_within_m = (spec.body.half_width_m + _LANE_MARGIN_M) / np.sin(apart_rad.clip(0.01, 1.4))
         outlook_rad = layout.centres_rad[1::_POOL][: layout.count // _POOL]
+        self._memory_size = len(outlook_rad) + len(_SPOTS_BEHIND) + 3 * len(_TRAIL_AVERSIONS_M) + 1
         constants = {
             "body_m": (inside * radii_m).max(axis=1),
-            "lane_limits": _LANE_SHARPNESS * np.where(apart_rad < 1.4, in_lane_within_m, -10),
+            "lane_limits": _LANE_SHARPNESS * np.where(apart_rad < 1.4, in_lane_within_m, -10)[:, :, None],
             "sector_rad": layout.centres_rad,
             "outlook_rad": outlook_rad,
             "outlook_directions": np.array([np.cos(outlook_rad), np.sin(outlook_rad)]),
@@ -77,9 +80,13 @@ class Features(nn.Module):
         winding_rad = bearing_rad + math.tau * torch.round((winding_rad - bearing_rad) / math.tau).clamp(-1, 1)
         lanes_m = self._lanes_m(sectors_m)
         goalward_m = self._lookup(lanes_m, bearing_rad / self.layout.width_rad + self.goalward)
-        memory = [*self._outlook(lanes_m, distance_m, bearing_rad, trail, pose), winding_rad / math.pi]
+        if self.always_guided:  # a route already knows where the robot has been
+            memory = torch.zeros(len(pose), self._memory_size)
+        else:
+            outlook = self._outlook(lanes_m, distance_m, bearing_rad, trail, pose)
+            memory = torch.cat([*outlook, winding_rad / math.pi], dim=1) * (1 - guided)
         features = [
-            -torch.log((lanes_m - self._front_m).clamp(min=0) + 0.15),
+            -torch.log((lanes_m - (self._front_m - 0.15)).clamp(min=0.15)),
             4 * torch.exp(5 * _pooled(self.body_m - sectors_m, _POOL, _POOL).clamp(max=0)),
             self._intrusion(sectors_m, pose - older_pose, older_pose[:, 2:], older_m),
             (2 * goalward_m / distance_m.clamp(0.1, self.layout.max_range_m)).clamp(max=2) - 1,
@@ -90,7 +97,7 @@ class Features(nn.Module):
             2 * torch.exp(-distance_m),
             velocity * self.velocity_scale,
             guided,
-            torch.cat(memory, dim=1) * (1 - guided),  # a route already knows where the robot has been
+            memory,
         ]
         crumb, due = torch.cat([pose[:, :2], torch.ones_like(ticks)], dim=1), ticks < 0.5
         trail = torch.where(due, torch.cat([crumb, trail[:, :-3]], dim=1), trail)
@@ -102,8 +109,9 @@ class Features(nn.Module):
 
         A table leg then shuts as many sectors as it really does, and a gap too narrow for the body is no gap.
         """
-        hits_m = sectors_m[:, :, None]
-        return (_LANE_SHARPNESS * hits_m - self.lane_limits).relu_().add_(hits_m).amin(dim=1)
+        hits_m = sectors_m.T.contiguous()[:, None]  # robots last, where the minimum runs several times faster
+        beyond_lane_m = (_LANE_SHARPNESS + 1) * hits_m - self.lane_limits
+        return beyond_lane_m.clamp_(min=hits_m).amin(dim=0).T.contiguous()
 
     def _lookup(self, sectors_m: Tensor, positions: Tensor) -> Tensor:
         """The sector at each position (0 is straight ahead); 0 m outside the fan."""

@@ -1,8 +1,10 @@
 """`robotnav train` and `export`, which load the trainer when they are called."""
 
 import os
+import shlex
 import sys
 import time
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +15,11 @@ from robotnav.errors import InputError
 
 commands = typer.Typer()
 
-_LEARNING_SUCCESS = 0.3
+
+class Device(StrEnum):
+    AUTO = auto()
+    CPU = auto()
+    CUDA = auto()
 
 
 @commands.command()
@@ -30,6 +36,7 @@ def train(
     start_from: Annotated[str | None, typer.Option("--from", metavar="DIR", help="Fine-tune an earlier run.")] = None,
     settings: Annotated[Path | None, typer.Option(metavar="TOML", help="A file of settings; flags win.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+    device: Annotated[Device, typer.Option(case_sensitive=False, help="auto takes CUDA if there is one.")] = Device.AUTO,
 ) -> None:
     """Train a policy in simulation, and leave the best one as DIR/policy.onnx."""
     began_s = time.monotonic()
@@ -38,33 +45,32 @@ def train(
     flags = {key: value for key, value in flags.items() if value is not None}
     if resume and (flags or settings):
         raise InputError("--resume keeps the run's own settings. To change them, start a new run with --from.")
-    if not resume and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is not an empty folder. Choose another --out, or go on with it using --resume.")
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from robotnav.profile import load_profile
-    from robotnav.settings import read_toml, validate
 
     with needs_extra("train"):
         from robotnav_trainer.training import run
         from robotnav_trainer.training.checkpoint import Checkpoint, load_checkpoint
-        from robotnav_trainer.training.settings import TrainSettings
+        from robotnav_trainer.training.hardware import choose_device
+        from robotnav_trainer.training.run_folder import POLICY_NAME, refuse_occupied
+        from robotnav_trainer.training.settings import resolve_settings
 
+    hardware = choose_device(device)
     if resume:
         start = load_checkpoint(out)
         if start.finished:
             raise InputError(f"The run in {out} has finished. To train further, start a new run with --from.")
     else:
-        chosen = validate(TrainSettings, (read_toml(settings) if settings else {}) | flags, settings or "train")
+        refuse_occupied(out)
+        chosen = resolve_settings(settings, flags, on_gpu=hardware.type == "cuda")
         start = Checkpoint(settings=chosen, profile=load_profile(chosen.robot))
-    last, signal_number = run.train(start, out, began_s)
+    last, signal_number = run.train(start, out, hardware, began_s)
     assert last.best is not None  # every run ends with a validation
-    print(f"{out / run.POLICY_NAME}: {last.best.success:.0%} arrive, {last.best.collision:.1%} collide in validation.")
+    print(f"{out / POLICY_NAME}: {last.best.success:.0%} arrive, {last.best.collision:.1%} collide in validation.")
     if signal_number:
-        print(f"Stopped early. Go on with: robotnav train --resume --out {out}", file=sys.stderr)
+        print(f"Stopped early. Go on with: robotnav train --resume --out {shlex.quote(str(out))}", file=sys.stderr)
         raise typer.Exit(128 + signal_number)
-    if last.best.success < _LEARNING_SUCCESS:
-        print("This run has learned little. Give it more time, or check the profile and reward.", file=sys.stderr)
 
 
 @commands.command()

@@ -63,14 +63,18 @@ class Hokuyo:
                 self.link.write(b"QT\n")
         self.link.close()
 
-    def _start_stream(self, patient: bool) -> None:
-        self.identity, parameters = self._startup.identify(patient=patient)
-        self._startup.switch_laser_on()
+    def expect_stream(self, parameters: scip.Parameters) -> bytes:
+        """Get ready to decode scans; returns the request that asks for them."""
         turns_per_scan = round(self.identity.geometry.scan_period_s * parameters.turns_per_minute / 60)
         request = scip.stream_request(parameters, turns_per_scan - 1)
         self._echo, self._decoder = request[:_ECHO_BYTES], scip.ScanDecoder(parameters)
         self._splitter, self._stamp_ms, self._status, self.trouble = scip.Splitter(), None, "", None
-        self.link.write(request + b"\n")
+        return request
+
+    def _start_stream(self, patient: bool) -> None:
+        self.identity, parameters = self._startup.identify(patient=patient)
+        self._startup.switch_laser_on()
+        self.link.write(self.expect_stream(parameters) + b"\n")
         # The first frame only sets the clock: until a second one, nothing shows that the lidar is not frozen.
         for data in self.link.listen(FIRST_SCAN_TIMEOUT_S):
             for block in self._splitter.feed(data):

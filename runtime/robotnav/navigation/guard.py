@@ -10,8 +10,8 @@ from robotnav.profile import Profile
 
 MARGIN_M = 0.025
 MAX_REVERSE_M_S = 0.15
-HELD_FOR_SCANS = 2.0
-"""A command must be safe for this long, so that one lost scan does no harm."""
+EXPIRY_SLACK_S = 0.025
+"""How late whoever drives the base may be in stopping it once a command has expired."""
 PERSON_SPEED_M_S = 1.0
 _PERSON_ROOM_M = 0.15
 _SAMPLES = 12
@@ -21,6 +21,11 @@ _FALLBACKS = np.array(
     + [(0.5, 0), (0.2, 0), (0, 0.4), (0.06, 0.06), (0, 0.15)]
 )
 """Shares of the wanted speed and turn rate, in the order that they are tried."""
+
+
+def command_life_s(period_s: float) -> float:
+    """How long the base may follow a command if no scan brings another: enough for one lost scan."""
+    return max(2 * period_s, 0.075)
 
 
 class Guard:
@@ -39,16 +44,16 @@ class Guard:
         wanted = self._yield_to(movers, self._within_limits(wanted), period_s)
         if wanted == STOP:
             return STOP
-        held_s = HELD_FOR_SCANS * period_s
+        held_s = command_life_s(period_s) + EXPIRY_SLACK_S
         speed_m_s = max(abs(wanted.speed_m_s), abs(moving.speed_m_s))
         turn_rad_s = max(abs(wanted.turn_rad_s), abs(moving.turn_rad_s))
         braking_s = max(speed_m_s / self._limits.braking_m_s2, turn_rad_s / self._limits.turn_acceleration_rad_s2)
-        travel_m = (speed_m_s + turn_rad_s * self._corner_m) * (self._limits.reaction_s + held_s + braking_s / 2)
-        gaps_m = self._body.clearance_m(obstacles)
-        near = gaps_m < travel_m + MARGIN_M
-        if not near.any() and wanted.speed_m_s >= 0:
+        at_full_rate_s = self._limits.reaction_s + held_s + braking_s / 2
+        reverses = min(wanted.speed_m_s, moving.speed_m_s) < 0
+        obstacles = self._within_reach(obstacles, speed_m_s * at_full_rate_s, turn_rad_s * at_full_rate_s, reverses)
+        if not len(obstacles) and wanted.speed_m_s >= 0:
             return wanted
-        obstacles, gaps_m = obstacles[near].astype(np.complex64), gaps_m[near]
+        gaps_m = self._body.clearance_m(obstacles)
 
         candidates = np.array([STOP, wanted])
         closest_m, allowed = self._try(candidates, moving, obstacles, held_s, braking_s, pose, now_s)
@@ -70,6 +75,15 @@ class Guard:
         top_m_s = self._max_speed_m_s if wanted.speed_m_s >= 0 else min(self._max_speed_m_s, MAX_REVERSE_M_S)
         excess = max(abs(wanted.speed_m_s) / top_m_s, abs(wanted.turn_rad_s) / self._limits.max_turn_rad_s, 1.0)
         return Twist(wanted.speed_m_s / excess, wanted.turn_rad_s / excess)
+
+    def _within_reach(self, obstacles: Points, travel_m: float, turn_rad: float, reverses: bool) -> Points:
+        """Those that the body could come near with its centre anywhere in a box around all that it might do."""
+        back_m, aside_m = travel_m * (reverses or turn_rad > math.pi / 2), travel_m * min(turn_rad, 1.0)
+        obstacles = obstacles.astype(np.complex64, copy=False)
+        pairs = obstacles.view(np.float32).reshape(-1, 2)
+        box = np.array([-back_m, -aside_m, travel_m, aside_m], np.float32)
+        beyond_box = (pairs - np.minimum(np.maximum(pairs, box[:2]), box[2:])).view(np.complex64)[:, 0]
+        return obstacles[self._body.clearance_m(beyond_box) < MARGIN_M + turn_rad * self._corner_m]
 
     def _yield_to(self, movers: Points, wanted: Twist, period_s: float) -> Twist:
         """Slow enough to be standing still by the time that a person could get here."""

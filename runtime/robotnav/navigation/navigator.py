@@ -9,7 +9,7 @@ from pydantic import Field
 
 from robotnav.errors import InputError
 from robotnav.geometry import ORIGIN, STOP, Floats, Points, Pose, Twist
-from robotnav.navigation.guard import Guard
+from robotnav.navigation.guard import Guard, command_life_s
 from robotnav.navigation.keep_out import Polygon, contains, fence
 from robotnav.navigation.mounting import Beams, beams_of
 from robotnav.navigation.odometry import Odometry
@@ -133,6 +133,11 @@ class Navigator:
     @property
     def pose(self) -> Pose:
         return self._odometry.pose
+
+    @property
+    def command_life_s(self) -> float:
+        """The guard has checked the last command for this long. After that, stop the base."""
+        return command_life_s(self._period_s)
 
     @property
     def points(self) -> Points:

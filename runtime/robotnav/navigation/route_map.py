@@ -95,15 +95,16 @@ class RouteMap:
         self._forget(np.isin(self.hits, points).nonzero()[0])
 
     def forget_seen_past(self, sighting: Sighting) -> bool:
-        """Drop the hits where the scan shows nothing now; returns whether there were any."""
+        """Drop the hits where the scan shows nothing now; returns whether that has opened any ground."""
         near = (np.abs(self.hits - sighting.pose.position) < MAPPED_RANGE_M).nonzero()[0]
         beams, distances_m = sighting.look_at(self.hits[near])
         free_m, seen_from_m = sighting.free_m(beams), self._seen_from_m[near]
         # No echo clears only what has echoed from this far before: dark things show only from close by.
         believed = (sighting.range_m(beams) < np.inf) | (distances_m < seen_from_m + _ECHO_SLACK_M)
         gone = near[(free_m > distances_m + _SEEN_PAST_M) & believed & (seen_from_m >= 0)]
+        lost = self.hits[gone[:_MAX_FORGOTTEN]]
         self._forget(gone[:_MAX_FORGOTTEN])
-        return bool(len(gone))
+        return bool((self.cost_of_level[self.levels_at(lost)] < np.inf).any())
 
     def forget_all_seen(self) -> None:
         marks = self.hits[self._seen_from_m < 0]

@@ -13,10 +13,10 @@ _KNIGHT = ((1, 2), (2, 1), (2, -1), (1, -2), (-1, -2), (-2, -1), (-2, 1), (-1, 2
 MOVES = _KING + _KNIGHT
 """(rows, columns). With the knight's moves a grid route is at most 3 % longer than the straight one."""
 
-RIM_CELLS = 2
+_RIM_CELLS = 4
 _GREED = 1.04
 """Above 1, open ground is crossed without fanning out, and a route is at most that much dearer than the best."""
-_BAND_CELLS = 2.0
+_BAND_CELLS = 3.0
 _WAVE_WORK = 60
 """What a wave costs besides its cells, counted in cells."""
 _WORK_PER_SLICE = 7000
@@ -36,15 +36,17 @@ def search(
     """The cheapest way from any of `starts` to within `radius` of `goal` (column + 1j * row), as flat indices.
 
     Entering a cell costs the move's length times `cost_of_level[levels[cell]]`. The generator pauses after each slice.
+    Open ground, level 0, is crossed in double moves between cells of even row and column: a quarter of the work.
     """
     columns, flat_levels = levels.shape[1], levels.ravel()
-    offsets = np.array(MOVES) @ (columns, 1)
-    lengths = np.hypot(*np.array(MOVES, dtype=np.float32).T)
-    bordered = np.full(levels.shape, -np.inf, np.float32)  # no way into the rim is ever cheap enough
-    bordered[RIM_CELLS:-RIM_CELLS, RIM_CELLS:-RIM_CELLS] = np.inf
-    best, parents = bordered.ravel(), np.empty(levels.size, np.int32)
+    strides = np.where(np.arange(256) == 0, 2, 1)[:, None]
+    offsets = strides * (np.array(MOVES) @ (columns, 1))
+    lengths = (strides * np.hypot(*np.array(MOVES).T)).astype(np.float32)
+    best, parents = _unreached(levels), np.empty(levels.size, np.int32)
     across_squared = np.square((np.arange(columns, dtype=np.float32) - goal.real) * _GREED)
     along_squared = np.square((np.arange(len(levels), dtype=np.float32) - goal.imag) * _GREED)
+
+    radius = max(radius, 1.5)  # so that it holds an even cell
 
     def left_to_go(cells: Cells) -> Floats:
         row, column = np.divmod(cells, columns)
@@ -58,13 +60,14 @@ def search(
         due = estimates <= least + _BAND_CELLS * (1 + len(cells) / 400)
         wave, wave_costs = cells[due], costs[due]
         if (arrived := estimates[due] <= wave_costs).any():
-            return _trace(parents, int(wave[np.where(arrived, wave_costs, np.inf).argmin()]))
+            return _trace(parents, offsets[1], int(wave[np.where(arrived, wave_costs, np.inf).argmin()]))
         current = best[wave] == wave_costs  # the others have since been reached more cheaply
         wave, wave_costs = wave[current], wave_costs[current]
 
-        reached = wave[:, None] + offsets
-        offers = (cost_of_level.take(flat_levels.take(reached), mode="wrap") * lengths + wave_costs[:, None]).ravel()
-        reached = reached.ravel()
+        wave_levels = flat_levels.take(wave)
+        reached = offsets.take(wave_levels, axis=0) + wave[:, None]
+        offers = cost_of_level.take(flat_levels.take(reached), mode="wrap") * lengths.take(wave_levels, axis=0)
+        reached, offers = reached.ravel(), (offers + wave_costs[:, None]).ravel()
         better = (offers < best.take(reached) - 0.05).nonzero()[0]
         reached, offers, sources = reached[better], offers[better], wave[better // len(MOVES)]
         np.minimum.at(best, reached, offers)
@@ -82,8 +85,18 @@ def search(
     return None
 
 
-def _trace(parents: NDArray[np.int32], cell: int) -> Cells:
+def _unreached(levels: NDArray[np.uint8]) -> Floats:
+    """The cost so far of every cell: inf, or -inf where the search must not go, as no offer beats that."""
+    wanted = np.zeros(levels.shape, dtype=bool)
+    inside = (slice(_RIM_CELLS, -_RIM_CELLS),) * 2
+    wanted[inside] = levels[inside]
+    wanted[inside][::2, ::2] = True
+    return (wanted.ravel() - np.float32(0.5)) * np.float32(np.inf)
+
+
+def _trace(parents: NDArray[np.int32], offsets: Cells, cell: int) -> Cells:
+    single_moves = set(offsets.tolist())
     cells = [cell]
     while (cell := parents.item(cell)) >= 0:
-        cells.append(cell)
+        cells += [cell] if cells[-1] - cell in single_moves else [(cells[-1] + cell) // 2, cell]
     return np.array(cells[::-1])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from robotnav.errors import HardwareError
 from robotnav.faults import Fault
 from robotnav.geometry import STOP, Twist
+from robotnav.navigation.guard import EXPIRY_SLACK_S
 from robotnav.navigation.navigator import Navigator
 from robotnav.readings import Scan
 from robotnav.service.feeds import BaseFeed, LidarFeed
@@ -17,7 +18,7 @@ from robotnav.service.recording import Recorder
 from robotnav.service.supervisor import LATE_S, Supervisor
 from robotnav.status import State
 
-TICK_S = 0.025
+TICK_S = EXPIRY_SLACK_S
 """The longest wait between ticks."""
 FROZEN_S = 1.0
 """After a longer stall the operator, not the loop, decides whether to drive on."""
@@ -57,7 +58,7 @@ class ControlLoop:
         moving = self.motion.update(now_s, self._faults(now_s), wanted, self.base.motors_on) == wanted != State.IDLE
         if scan is not None and not self.lidar.scan_fault and self.base.is_fresh(now_s):
             self._navigate(now_s, scan, manual if moving else STOP)
-        elif scan is not None or (not moving and self._stop_is_due(now_s)):
+        elif scan is not None or self._stop_is_due(now_s, moving):
             self._send(now_s, STOP)
         self._record_state(now_s)
         if self.motion.latched:
@@ -118,8 +119,10 @@ class ControlLoop:
         self.navigator.think()
         self.orders.measure_route()
 
-    def _stop_is_due(self, now_s: float) -> bool:
-        """At once after motion; and again and again while no scan prompts a command, in case one was lost."""
+    def _stop_is_due(self, now_s: float, moving: bool) -> bool:
+        """When motion ends or its command expires; and again and again without scans, in case one stop was lost."""
+        if moving:
+            return self._sent != STOP and now_s - self._sent_s > self.navigator.command_life_s
         return self._sent != STOP or (not self.lidar.is_fresh(now_s) and now_s - self._sent_s >= REPEAT_STOP_S)
 
     def _send(self, now_s: float, command: Twist) -> None:

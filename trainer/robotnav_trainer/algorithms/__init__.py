@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from robotnav_trainer.algorithms._replay import Batch
 from robotnav_trainer.plugins import choose
@@ -25,9 +25,10 @@ class Learner(Protocol):
     networks: nn.ModuleDict
     optimisers: list[torch.optim.Optimizer]
 
-    def update(self, batches: list[Batch]) -> dict[str, float]:
-        """One round of learning; returns its metrics."""
+    def update(self, batches: list[Batch]) -> dict[str, Tensor]:
+        """One round of learning; returns its metrics. It must not read a value back from the device."""
 
 
 def learner_named(name: str) -> Callable[[Sizes], Learner]:
+    """The learner builds its networks on PyTorch's default device."""
     return choose(__name__, "learner", name).Learner

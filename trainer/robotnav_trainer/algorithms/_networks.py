@@ -25,18 +25,26 @@ class Critics(nn.Module):
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
         """(2, batch, 1)."""
         # Doubled, since two action columns must be heard among a hundred others.
-        values = torch.cat([observations, 2 * actions], dim=1).expand(2, -1, -1)
+        values = torch.cat([observations, 2 * actions.to(observations.dtype)], dim=1).expand(2, -1, -1)
         for depth, (weight, bias) in enumerate(self._layers[:-1]):
             values = torch.baddbmm(bias, values, weight)
             if depth == 0:  # bounds the values of actions never tried; once is enough, and it is slow
                 values = functional.layer_norm(values, values.shape[-1:])
             values = values.relu_()
         weight, bias = self._layers[-1]
-        return torch.baddbmm(bias, values, weight)
+        return torch.baddbmm(bias, values, weight).float()
 
 
 def adam(module: nn.Module) -> torch.optim.Optimizer:
-    return torch.optim.Adam(module.parameters(), fused=True)
+    """Its rate is a tensor, to be set in place, so that a captured CUDA graph follows it."""
+    rate = torch.tensor(1e-3)
+    return torch.optim.Adam(module.parameters(), rate, fused=True, capturable=rate.is_cuda)
+
+
+@torch.no_grad()
+def follow(follower: nn.Module, leader: nn.Module, rate: float) -> None:
+    """Move each weight that share of the way to the leader's."""
+    torch._foreach_lerp_(list(follower.parameters()), list(leader.parameters()), rate)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:

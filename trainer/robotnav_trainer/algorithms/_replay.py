@@ -1,14 +1,9 @@
-"""Experience for off-policy learners: multi-step returns, and a ring buffer."""
+"""Experience for off-policy learners: a ring of whole rounds, sampled as multi-step returns on its own device."""
 
-from collections import deque
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
-
-from robotnav.geometry import Floats
 
 
 class Batch(NamedTuple):
@@ -22,60 +17,65 @@ class Batch(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One step of every environment."""
+    """One step of every environment, from the observations that the step before it ended with."""
 
-    observations: Floats
-    actions: Floats
-    rewards: Floats
-    next_observations: Floats
-    restarted: NDArray[np.bool_]
-    """The step only began a new episode, so it is no experience."""
-    terminated: NDArray[np.bool_]
-
-
-class MultiStep:
-    """Joins each step with the next few of the same episode, into rows laid out as `Batch`."""
-
-    def __init__(self, steps: int, discount: float) -> None:
-        self._window: deque[Step] = deque(maxlen=steps)
-        self._discount = discount
-
-    def push(self, step: Step) -> Floats | None:
-        self._window.append(step)
-        if len(self._window) != self._window.maxlen:
-            return None
-        first = self._window[0]
-        returns, discounts = np.zeros(len(first.rewards), np.float32), np.ones(len(first.rewards), np.float32)
-        next_observations = step.next_observations.copy()
-        running = ~first.restarted
-        for later in self._window:
-            cut_short = running & later.restarted
-            next_observations[cut_short] = later.observations[cut_short]
-            running &= ~later.restarted
-            returns += running * discounts * later.rewards
-            discounts *= np.where(running, self._discount * ~later.terminated, 1)
-        columns = [first.observations, first.actions, returns[:, None], discounts[:, None], next_observations]
-        return np.concatenate(columns, axis=1)[~first.restarted]
+    actions: Tensor
+    rewards: Tensor
+    restarted: Tensor
+    """The step only began a new episode, so it is no experience. The first step of all is such a one."""
+    terminated: Tensor
+    next_observations: Tensor
 
 
 class Replay:
-    def __init__(self, capacity: int, observation_size: int, action_size: int) -> None:
-        self._widths = [observation_size, action_size, 1, 1, observation_size]
+    """A row of `rounds` is one `Step` of one environment, so each observation is stored once."""
+
+    def __init__(
+        self, capacity: int, like: Step, return_steps: int, discount: float, device: torch.device | str = "cpu"
+    ) -> None:
+        environments, observation_size = like.next_observations.shape
+        self._widths = [like.actions.shape[1], 1, 1, 1, observation_size]
+        self._least_rounds = return_steps + 3
+        shape = (max(capacity // environments, 4 * self._least_rounds), environments, sum(self._widths))
         # Half precision halves memory and checkpoints; its error is far below the lidar's noise.
-        self.rows = torch.empty((capacity, sum(self._widths)), dtype=torch.float16)
-        self.added = 0
+        self._rounds = torch.empty(shape, dtype=torch.float16, device=device)
+        self._added = 0
+        # On the device, where a captured CUDA graph sees them change.
+        self._first_and_count = torch.zeros(2, dtype=torch.long, device=device)
+        self._later = torch.arange(return_steps, device=device) * environments
+        self._weights = discount ** torch.arange(return_steps + 1, device=device)
 
     def __len__(self) -> int:
-        return min(self.added, len(self.rows))
+        """How many steps a sample can begin with."""
+        return max(min(self._added, len(self._rounds)) - self._least_rounds + 1, 0) * self._rounds.shape[1]
 
-    def add(self, rows: Tensor) -> None:
-        places = torch.arange(self.added, self.added + len(rows)) % len(self.rows)
-        self.rows.index_copy_(0, places, rows.to(self.rows))
-        self.added += len(rows)
+    def add(self, step: Step) -> None:
+        columns = [column.reshape(len(column), -1).half() for column in step]
+        self.add_round(torch.cat(columns, dim=1))
+
+    def add_round(self, rows: Tensor) -> None:
+        self._rounds[self._added % len(self._rounds)] = rows
+        self._added += 1
+        first = (max(self._added - len(self._rounds), 0) + 1) * len(rows)
+        self._first_and_count.copy_(torch.tensor([first, len(self)]), non_blocking=True)
 
     def oldest_first(self) -> Tensor:
-        return self.rows[: len(self)].roll(-(self.added % len(self.rows)), dims=0)
+        return self._rounds[: self._added].roll(-(self._added % len(self._rounds)), dims=0).cpu()
 
-    def sample(self, size: int) -> Batch:
-        places = torch.randint(len(self), (size,))
-        return Batch(*self.rows.index_select(0, places).float().split(self._widths, dim=1))
+    def sample(self, size: int, precision: torch.dtype = torch.float32) -> Batch:
+        rows, environments = self._rounds.flatten(0, 1), self._rounds.shape[1]
+        actions, rewards, restarted, terminated, observations = rows.split(self._widths, dim=1)
+        first, count = self._first_and_count
+        places = first + torch.randint(2**62, (size,), device=rows.device) % count
+        places = (places + environments * restarted[places % len(rows), 0].long()) % len(rows)
+        window = (places[:, None] + self._later) % len(rows)
+        same_episode = (1 - restarted[window, 0].float()).cumprod(dim=1)
+        steps = same_episode.sum(dim=1).long()
+        last = (places + (steps - 1) * environments) % len(rows)
+        return Batch(
+            observations.index_select(0, (places - environments) % len(rows)).to(precision),
+            actions[places].float(),
+            (rewards[window, 0] * same_episode * self._weights[:-1]).sum(dim=1, keepdim=True),
+            self._weights[steps, None] * (1 - terminated[last]),
+            observations.index_select(0, last).to(precision),
+        )

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from robotnav_trainer.algorithms import Sizes
-from robotnav_trainer.algorithms._networks import Critics, adam, descend, perceptron
+from robotnav_trainer.algorithms._networks import Critics, adam, descend, follow, perceptron
 from robotnav_trainer.algorithms._replay import Batch
 
 TARGET_RATE = 0.05
@@ -31,7 +31,7 @@ class Actor(nn.Module):
 
     def sample(self, features: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Actions (batch, actions) for standard normal `noise`, and their log probabilities (batch, 1)."""
-        mean, spread = self.layers(features).chunk(2, dim=1)
+        mean, spread = self.layers(features).float().chunk(2, dim=1)
         log_std = 4 * torch.sigmoid(spread + 1) - 3.5
         unbounded = mean + log_std.exp() * noise
         log_slope = 2 * (math.log(2) - unbounded - functional.softplus(-2 * unbounded))  # of tanh, stably
@@ -50,7 +50,7 @@ class Learner:
         self.networks = nn.ModuleDict({"acting": acting, "critics": self.critics, "targets": self.targets})
         self.optimisers = [adam(self.critics), adam(acting)]
 
-    def update(self, batches: list[Batch]) -> dict[str, float]:
+    def update(self, batches: list[Batch]) -> dict[str, Tensor]:
         """The critics learn from every batch, and the actor from the last."""
         critic_optimiser, actor_optimiser = self.optimisers
         temperature = self.log_temperature.detach().exp()
@@ -69,11 +69,9 @@ class Learner:
         temperature_loss = self.log_temperature * (entropy.detach() - ENTROPY_PER_ACTION * self._sizes.actions)
         descend(actor_optimiser, temperature_loss - value - temperature * entropy)
 
-        with torch.no_grad():
-            torch._foreach_lerp_(list(self.targets.parameters()), list(self.critics.parameters()), TARGET_RATE)
-        metrics = {"critic_loss": critic_loss, "value": value, "entropy": entropy, "temperature": temperature}
-        return {name: metric.item() for name, metric in metrics.items()}
+        follow(self.targets, self.critics, TARGET_RATE)
+        return {"critic_loss": critic_loss, "value": value, "entropy": entropy, "temperature": temperature}
 
     def _sample(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        noise = torch.randn(len(observations), self._sizes.actions)
+        noise = torch.randn(len(observations), self._sizes.actions, device=observations.device)
         return self.actor.sample(observations[:, : self._sizes.actor_inputs], noise)

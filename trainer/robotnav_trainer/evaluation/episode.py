@@ -14,7 +14,7 @@ from robotnav.profile import Profile
 from robotnav.readings import Scan, WheelOdometry
 from robotnav_trainer.evaluation.crowd import scatter_walkers
 from robotnav_trainer.sim.robot import EXACT_WHEELS, SimulatedRobot, WheelErrors
-from robotnav_trainer.sim.tasks import Task
+from robotnav_trainer.sim.tasks import Task, time_limit_s
 
 DRIFT_TOLERANCE_M = 0.5
 RAMMING_M_S = 0.1
@@ -80,10 +80,6 @@ class BarePolicy:
         self._odometry.correct(self._hits, self._now_s)
 
 
-def time_limit_s(task: Task, profile: Profile) -> float:
-    return (120 + 12 * task.shortest_m) * max(0.5 / profile.limits.max_speed_m_s, 1.0)
-
-
 def drive(robot: SimulatedRobot, navigator: Navigator | BarePolicy, now_s: float) -> float:
     """One scan's worth of driving; returns the time after it."""
     period_s = robot.profile.lidar.nominal.scan_period_s
@@ -107,7 +103,7 @@ def run_episode(task: Task, profile: Profile, steering: Steering, conditions: Co
         navigator = Navigator(profile, steering, options)
     navigator.set_goal(task.start.to_local(task.goal))
 
-    limit_s = conditions.limit_s or time_limit_s(task, profile)
+    limit_s = conditions.limit_s or time_limit_s(task.shortest_m, profile.limits.max_speed_m_s)
     tolerance_m = conditions.tolerance_m or (DRIFT_TOLERANCE_M if conditions.drift else profile.goal_tolerance_m)
     now_s, path, turns_rad_s = 0.0, [task.start], [0.0]
     outcome = None

@@ -1,5 +1,6 @@
 """The training simulator: many robots, each in its own world, stepped at once."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +39,11 @@ class Curriculum(NamedTuple):
     """Of episodes: people walk along the route."""
     margin_m: float = 0.025
     """Coming this close to anything counts as a collision."""
+    single_round: bool = False
+    """Robot i runs leg i once, from rest. Otherwise legs are drawn at random, for ever."""
 
 
-EXAM = Curriculum(0.0, 0.0, 0.0)
+EXAM = Curriculum(0.0, 0.0, 0.0, single_round=True)
 
 
 def spec_for(profile: Profile) -> PolicySpec:
@@ -60,21 +63,21 @@ class BatchSimulator:
         robots: int,
         seed: int,
         curriculum: Curriculum,
-        single_round: bool = False,
+        cores: int = 1,
     ) -> None:
         self.spec = spec_for(profile)
-        self._course = course
+        self.course = course
         self._chassis = chassis_of(profile, curriculum.margin_m)
         self._optics = optics_of(profile.lidar, self.spec.sectors.max_range_m + abs(profile.lidar.position))
         self._view = SectorView(self.spec.sectors, beams_of(profile.lidar))
         self._rules = Rules(
             self.spec.period_s,
             profile.limits.max_speed_m_s,
-            profile.goal_tolerance_m * (1.0 if single_round else ARRIVAL_SHARE),
+            profile.goal_tolerance_m * (1.0 if curriculum.single_round else ARRIVAL_SHARE),
             profile.body.half_width_m + 0.05,
             curriculum.guided_share,
             curriculum.crowded_share,
-            single_round,
+            curriculum.single_round,
         )
         self._fleet = Fleet(
             np.zeros(robots, ROBOT),
@@ -84,6 +87,8 @@ class BatchSimulator:
             np.zeros((robots, profile.lidar.nominal.beams), np.float32),
         )
         self.episodes = self._fleet.episodes
+        self._shards = [Fleet(*parts) for parts in zip(*(np.array_split(x, cores) for x in self._fleet), strict=True)]
+        self._each = ThreadPoolExecutor(cores).map if cores > 1 else map
         self.reset(seed)
 
     def reset(self, seed: int) -> None:
@@ -97,7 +102,7 @@ class BatchSimulator:
         now = self.episodes
         restarted = now["outcome"] != RUNNING
         route_m, distance_m, gain = now["route_m"].copy(), now["distance_m"].copy(), now["gain"].copy()
-        step_fleet(self._fleet, self._course, self._rules, self._chassis, self._optics, commands)
+        list(self._each(self._step_shard, self._shards, np.array_split(commands, len(self._shards))))
         earlier_gain, self._earlier_gain = self._earlier_gain, np.where(restarted, now["gain"], gain)
         return Transition(
             restarted=restarted,
@@ -119,9 +124,13 @@ class BatchSimulator:
             self._view.of_ranges(self._fleet.ranges_m[rows]),
             _columns(np.hypot(ahead_m, left_m), np.arctan2(left_m, ahead_m)),
             _columns(robots["speed_m_s"], robots["turn_rad_s"]),
-            _columns(robots["x_m"], robots["y_m"], robots["heading_rad"]),
+            self.poses()[rows],
             _columns(episodes["guided"]),
         )
+
+    def poses(self) -> Floats:
+        robots = self._fleet.robots
+        return _columns(robots["x_m"], robots["y_m"], robots["heading_rad"])
 
     def privileged(self) -> Floats:
         """(robots, PRIVILEGED_SIZE), scaled to about 1: the true route, gap and nearest walker, for a critic."""
@@ -142,6 +151,9 @@ class BatchSimulator:
             nearness * episodes["walker_ahead_m_s"],
             nearness * episodes["walker_left_m_s"],
         )
+
+    def _step_shard(self, fleet: Fleet, commands: Floats) -> None:
+        step_fleet(fleet, self.course, self._rules, self._chassis, self._optics, commands)
 
 
 def _columns(*columns: np.ndarray) -> Floats:

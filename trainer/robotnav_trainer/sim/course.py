@@ -12,7 +12,7 @@ from robotnav.profile import Body
 from robotnav_trainer.sim.generate import generate_world
 from robotnav_trainer.sim.routes import FreeSpace, RouteField
 from robotnav_trainer.sim.tasks import TEST_ROUTE_M, Purpose, draw_starts, main_floor
-from robotnav_trainer.sim.world import World
+from robotnav_trainer.sim.world import GROUP_SIZE, World
 
 _GOALS_PER_WORLD = 4
 _GOALS_PER_OWN_MAP = 24
@@ -34,6 +34,14 @@ class Course(NamedTuple):
     moves: np.ndarray
     cell_m: float
 
+    def task_of(self, index: int) -> tuple[World, complex]:
+        """The world and the goal of a leg."""
+        leg = self.legs[index]
+        segments = self.segments[leg["first_group"] * GROUP_SIZE : leg["end_group"] * GROUP_SIZE]
+        row, column = divmod(leg["goal_cell"], leg["columns"])
+        origin = complex(leg["origin_x_m"], leg["origin_y_m"])
+        return World.from_segments(segments), origin + complex(column, row) * self.cell_m
+
 
 class _Stage(NamedTuple):
     world: World
@@ -42,7 +50,7 @@ class _Stage(NamedTuple):
     """Each goal's routes, with its start cells."""
 
 
-def training_course(body: Body, seed: int, worlds: int, own_maps: Sequence[World] = ()) -> Course:
+def training_course(body: Body, seed: int, worlds: int, own_maps: Sequence[World] = (), cores: int = 1) -> Course:
     """Generated worlds. The user's own maps, if any, give about half of the legs."""
 
     def stage(index: int) -> _Stage:
@@ -52,7 +60,7 @@ def training_course(body: Body, seed: int, worlds: int, own_maps: Sequence[World
         share = math.ceil(worlds * _GOALS_PER_WORLD / (len(own_maps) * _GOALS_PER_OWN_MAP))
         return training_stage(own_maps[index - worlds], body, random, _GOALS_PER_OWN_MAP, share)
 
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(cores) as pool:
         return pack(list(pool.map(stage, range(worlds + len(own_maps)))))
 
 

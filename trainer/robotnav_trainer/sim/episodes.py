@@ -12,11 +12,13 @@ from robotnav_trainer.sim.course import Course
 from robotnav_trainer.sim.lidar import Optics, cast, measure
 from robotnav_trainer.sim.motion import NO_CONTACT, Chassis, place, roll
 from robotnav_trainer.sim.oracle import cell_toward_goal, centre_of, map_scan, route_length_m, route_point
+from robotnav_trainer.sim.tasks import time_limit_s
 from robotnav_trainer.sim.walkers import START_GAP_M, WALKER_RADIUS_M, WALKER_SPEEDS_M_S, draw_uniform, in_body_frame
 from robotnav_trainer.sim.world import GROUP_SIZE
 
 RUNNING, ARRIVED, COLLIDED, TIMED_OUT = range(4)
 MAX_WALKERS = 3
+_time_limit_s = kernel(time_limit_s)
 
 _COUNTS = ("leg", "outcome", "steps", "max_steps", "guided", "walkers")
 _AMOUNTS = ("sent_speed_m_s", "sent_turn_rad_s", "distance_m", "route_m", "gain", "gap_m")
@@ -31,10 +33,8 @@ class Rules(NamedTuple):
     arrival_m: float
     route_room_m: float
     guided_share: float
-    """Of episodes: the policy is given route points, not the goal."""
     crowded_share: float
     single_round: bool
-    """Robot i runs leg i once, from rest. Otherwise legs are drawn at random, for ever."""
 
 
 class Fleet(NamedTuple):
@@ -59,7 +59,11 @@ def _begin(episode: np.record, robot: np.record, index: int, course: Course, rul
     episode.sent_speed_m_s, episode.sent_turn_rad_s = robot.speed_m_s, 0.0
     episode.route_m = course.lengths_m[leg.first_length + leg.start_cell]
     episode.steps, episode.outcome = 0, RUNNING
-    episode.max_steps = int((20 + 2.5 * episode.route_m) / (rules.max_speed_m_s * rules.period_s))
+    # An exam has the time limit of `eval`. Training gives up on a lost robot sooner.
+    limit_s = (20 + 2.5 * episode.route_m) / rules.max_speed_m_s
+    if rules.single_round:
+        limit_s = _time_limit_s(episode.route_m, rules.max_speed_m_s)
+    episode.max_steps = int(limit_s / rules.period_s)
     episode.guided = draw_uniform(robot, 0.0, 1.0) < rules.guided_share
     episode.walkers = 0
 

@@ -38,6 +38,11 @@ class Task(NamedTuple):
     shortest_m: float
 
 
+def time_limit_s(shortest_m: float, max_speed_m_s: float) -> float:
+    """The building benchmark's rule at 0.5 m/s, in proportion for other speeds."""
+    return (60 + 6 * shortest_m) / max_speed_m_s
+
+
 def main_floor(space: FreeSpace) -> NDArray[np.intp]:
     """The cells of the largest connected region, less those too tight to start or end in."""
     regions, _ = ndimage.label(space.clearance_m >= space.passage_m)

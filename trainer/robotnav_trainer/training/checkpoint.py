@@ -1,8 +1,10 @@
 """A run's state on disk. It holds only tensors and plain values, so loading one runs no code from it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import torch
 from pydantic import ConfigDict, Field
@@ -37,19 +39,28 @@ class Checkpoint(Settings):
     elapsed_s: float = 0.0
     finished: bool = False
     networks: Weights = Field(default_factory=dict)
-    optimisers: list[dict[str, Any]] = Field(default_factory=list)
+    optimisers: list[dict[int, dict[str, Any]]] = Field(default_factory=list)
     replay: torch.Tensor | None = None
     """Left out once the run has finished."""
     best: Best | None = None
 
     def save(self, folder: Path) -> None:
-        """Whole or not at all, whenever the process is killed."""
-        unfinished = folder / f"{FILE_NAME}.part"
-        with unfinished.open("wb") as file:
-            torch.save(self.model_dump(), file)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(folder / FILE_NAME)
+        with replacing(folder / FILE_NAME) as file:
+            try:
+                torch.save(self.model_dump(), file)
+            except RuntimeError as error:  # how torch reports a full disk
+                raise error.__context__ or error from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Writes a file whole or not at all, whenever the process is killed."""
+    unfinished = path.with_name(f"{path.name}.part")
+    with unfinished.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+    unfinished.replace(path)
 
 
 def load_checkpoint(folder_or_file: Path) -> Checkpoint:

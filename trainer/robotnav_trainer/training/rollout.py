@@ -6,55 +6,52 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from robotnav.geometry import Floats
-from robotnav_trainer.algorithms._replay import MultiStep, Step
+from robotnav_trainer.algorithms._replay import Step
 from robotnav_trainer.export import Pilot
 from robotnav_trainer.rewards import Reward
 from robotnav_trainer.sim.batch import BatchSimulator
 from robotnav_trainer.sim.episodes import ARRIVED, COLLIDED, RUNNING
+from robotnav_trainer.sim.world import World
 
 REWARD_SCALE = 0.05
-RETURN_STEPS = 6
 _RECENT_EPISODES = 500
+_SAMPLE_PATHS = 4
 
 
 class Collector:
     """Owns a copy of the actor, so that it can run beside the learner and still repeat exactly."""
 
     def __init__(self, simulator: BatchSimulator, actor: nn.Module, reward: Reward, discount: float, seed: int) -> None:
-        self.pilot = Pilot(simulator.spec, copy.deepcopy(actor).requires_grad_(False))
+        self._device, robots = next(actor.parameters()).device, len(simulator.episodes)
+        self.pilot = Pilot(simulator.spec, copy.deepcopy(actor).requires_grad_(False)).to(self._device)
         self.recent_outcomes: deque[int] = deque(maxlen=_RECENT_EPISODES)
         self._simulator, self._reward, self._discount = simulator, reward, discount
-        self._random = torch.Generator().manual_seed(seed)
-        self._joiner = MultiStep(RETURN_STEPS, discount)
-        self._state = torch.zeros(len(simulator.episodes), self.pilot.spec.state_size)
-        self._features, self._observations = self._observe()
+        self._random = torch.Generator(self._device).manual_seed(seed)
+        self._state = torch.zeros(robots, self.pilot.spec.state_size, device=self._device)
+        self._actions = torch.zeros(robots, 2, device=self._device)
+        self.first_step = self._observe_and_decide(np.zeros(robots), np.ones(robots, bool), np.zeros(robots, bool))
 
-    @torch.no_grad()
-    def adopt(self, actor: nn.Module) -> None:
-        for own, theirs in zip(self.pilot.actor.parameters(), actor.parameters(), strict=True):
-            own.copy_(theirs)
-
-    @torch.no_grad()
-    def step(self) -> Floats | None:
-        """Move every robot once; returns the rows of experience that this completes."""
-        noise = torch.randn(len(self._features), 2, generator=self._random)
-        actions = self.pilot.actor.explore(self._features, noise)  # type: ignore[operator]
-        transition = self._simulator.step(self.pilot.commands(actions).numpy())
-        rewards = REWARD_SCALE * self._reward(transition, self._discount)
+    def step(self) -> Step:
+        """Move every robot once. The device is needed only after that, so a GPU can learn meanwhile."""
+        transition = self._simulator.step(self._commands)
         outcomes = self._simulator.episodes["outcome"]
         self.recent_outcomes.extend(outcomes[outcomes != RUNNING].tolist())
-        self._state.numpy()[transition.restarted] = 0
-        before = self._observations
-        self._features, self._observations = self._observe()
-        step = Step(before, actions.numpy(), rewards, self._observations, transition.restarted, transition.terminated)
-        return self._joiner.push(step)
+        rewards = REWARD_SCALE * self._reward(transition, self._discount)
+        return self._observe_and_decide(rewards, transition.restarted, transition.terminated)
 
-    def _observe(self) -> tuple[Tensor, Floats]:
-        features, self._state = self.pilot.features(*map(torch.from_numpy, self._simulator.observe()), self._state)
-        return features, np.concatenate([features.numpy(), self._simulator.privileged()], axis=1)
+    @torch.no_grad()
+    def _observe_and_decide(self, *outcome: np.ndarray) -> Step:
+        arrays = (*outcome, self._simulator.privileged(), *self._simulator.observe())
+        rewards, restarted, terminated, privileged, *seen = (torch.as_tensor(x, device=self._device) for x in arrays)
+        features, self._state = self.pilot.features(*seen, self._state.masked_fill_(restarted[:, None], 0))
+        step = Step(self._actions, rewards, restarted, terminated, torch.cat([features, privileged], dim=1))
+        noise = torch.randn(len(features), 2, generator=self._random, device=self._device)
+        self._actions = self.pilot.actor.explore(features, noise)  # type: ignore[operator]
+        self._commands: Floats = self.pilot.commands(self._actions).cpu().numpy()
+        return step
 
 
 class Score(NamedTuple):
@@ -72,14 +69,24 @@ class Score(NamedTuple):
         return self.success - 2 * self.collision
 
 
+class SamplePath(NamedTuple):
+    world: World
+    goal: complex
+    poses: Floats
+    arrived: bool
+
+
 @torch.no_grad()
-def examine(pilot: Pilot, exam: BatchSimulator) -> Score:
+def examine(pilot: Pilot, exam: BatchSimulator) -> tuple[Score, list[SamplePath]]:
     """One episode for each robot of a single-round simulator, without exploration."""
     exam.reset(seed=0)
     state = torch.zeros(len(exam.episodes), pilot.spec.state_size)
-    commands = np.zeros((len(exam.episodes), 2), np.float32)
+    commands, poses = np.zeros((len(exam.episodes), 2), np.float32), [exam.poses()]
     while len(rows := np.flatnonzero(exam.episodes["outcome"] == RUNNING)):
         wanted, next_state = pilot(*map(torch.from_numpy, exam.observe(rows)), torch.from_numpy(state.numpy()[rows]))
         commands[rows], state.numpy()[rows] = wanted.numpy(), next_state.numpy()
         exam.step(commands)
-    return Score.of(exam.episodes["outcome"])
+        poses.append(exam.poses())
+    outcomes, shown = exam.episodes["outcome"], range(0, len(commands), len(commands) // _SAMPLE_PATHS + 1)
+    paths = [SamplePath(*exam.course.task_of(i), np.array(poses)[:, i], outcomes[i] == ARRIVED) for i in shown]
+    return Score.of(outcomes), paths

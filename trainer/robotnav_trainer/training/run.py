@@ -1,6 +1,7 @@
-"""A training run from start to `policy.onnx`: its schedule, its folder and its progress bar."""
+"""A training run from start to `policy.onnx`: its schedule and its progress bar."""
 
-import json
+import math
+import os
 import signal
 import threading
 import time
@@ -8,53 +9,52 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from robotnav.errors import InputError, RobotnavError
+from robotnav.errors import RobotnavError
 from robotnav_trainer.training.checkpoint import Checkpoint
+from robotnav_trainer.training.run_folder import RunFolder, open_run_folder
 from robotnav_trainer.training.settings import DEFAULT_STEPS
 from robotnav_trainer.training.trainer import Trainer, policy_of
 
-POLICY_NAME = "policy.onnx"
-METRICS_NAME = "metrics.jsonl"
-_VALIDATE_AT = (0.25, 0.5, 0.7, 0.85, 0.93, 1.0)
-"""Shares of the run. They crowd toward the end, where the best policy usually is."""
-_TARGET_CHECK_STEPS = 100_000
+LEARNING_SUCCESS = 0.3
+"""A run that validates below this in its second half is not learning."""
+_VALIDATE_AT = (0.2, 0.5, 0.8, 1.0)
+"""Shares of the run."""
+_TARGET_CHECK_STEPS = 50_000
+_TRAINING_HANDICAP = 0.1
+"""Training episodes are harder than validation, by about this share: no use validating for a target before that."""
 _LOG_STEPS = 25_000
 _CHECKPOINT_S = 30.0
-_WRAP_UP_S = 6.0
-"""Of a time limit, kept for the last validation and the export."""
+_WRAP_UP_S = 7.0
+"""Of a time limit, kept for the last validation, the export and the picture."""
 
 
-def train(start: Checkpoint, folder: Path, began_s: float) -> tuple[Checkpoint, int]:
+def train(start: Checkpoint, path: Path, device: torch.device, began_s: float) -> tuple[Checkpoint, int]:
     """Returns the last checkpoint, and the signal that cut the run short or 0. `began_s` is monotonic."""
     began_s -= start.elapsed_s
     console = Console(stderr=True, highlight=False)
     with console.status("Building worlds (the first run also compiles the simulator)"):
-        trainer = Trainer(start)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        resolved = start.model_dump_json(include={"settings", "profile"}, indent=2)
-        (folder / "settings.json").write_text(resolved + "\n", encoding="utf-8")
-        trainer.checkpoint(start.elapsed_s, finished=False).save(folder)
-        with _caught_signals() as caught:
-            _learn(trainer, start, folder, began_s, console, caught)
-            last = trainer.checkpoint(time.monotonic() - began_s, finished=not caught)
-            (folder / POLICY_NAME).write_bytes(policy_of(last))
-            last.save(folder)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Free some space or choose another.") from error
+        trainer = Trainer(start, device, os.cpu_count() or 1)
+    first = trainer.checkpoint(start.elapsed_s, finished=False)
+    with _caught_signals() as caught, open_run_folder(path, first, resuming=bool(start.networks)) as folder:
+        _learn(trainer, start, folder, began_s, console, caught)
+        last = trainer.checkpoint(time.monotonic() - began_s, finished=not caught)
+        folder.save_policy(policy_of(last))
+        last.save(path)
+        folder.save_picture(start.profile.body, trainer.sample_paths)
     return last, caught[0] if caught else 0
 
 
 def _learn(
-    trainer: Trainer, start: Checkpoint, folder: Path, began_s: float, console: Console, caught: list[int]
+    trainer: Trainer, start: Checkpoint, folder: RunFolder, began_s: float, console: Console, caught: list[int]
 ) -> None:
-    settings = start.settings
-    total_steps = settings.steps or (float("inf") if settings.minutes else DEFAULT_STEPS)
+    settings, target = start.settings, start.settings.target_success or math.inf
+    total_steps = settings.steps or (math.inf if settings.minutes else DEFAULT_STEPS)
     # Setting up counts against the time limit, but a first compile must not leave no time to learn.
-    limit_s = 60 * (settings.minutes or float("inf"))
+    limit_s = 60 * (settings.minutes or math.inf)
     set_up_s = time.monotonic() - began_s - start.elapsed_s
     learning_s = max(limit_s - set_up_s - _WRAP_UP_S, 0.7 * limit_s)
 
@@ -67,27 +67,30 @@ def _learn(
     due = [share for share in _VALIDATE_AT if share > done_share() or share == 1]
     saved_s = time.monotonic()
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=console, refresh_per_second=2) as bar, (folder / METRICS_NAME).open("a") as log:
+    with Progress(*columns, console=console, refresh_per_second=2) as bar:
         line = bar.add_task("success    ?", total=1, completed=done_share())
         while due:
             metrics = trainer.run_round(done_share())
-            if not all(abs(value) < float("inf") for value in metrics.values()):
-                raise RobotnavError("Training diverged. Lower learning_rate, or check that the reward is finite.")
             share = 1.0 if caught else done_share()
-            validating = share >= due[0] or (settings.target_success and passed(_TARGET_CHECK_STEPS))
+            near_target = passed(_TARGET_CHECK_STEPS) and trainer.training_score.success + _TRAINING_HANDICAP >= target
+            validating = share >= due[0] or near_target
+            if not validating and not passed(_LOG_STEPS):
+                continue
+            row = {name: metric.item() for name, metric in metrics.items()} | trainer.training_score._asdict()
+            if not math.isfinite(sum(row.values())):
+                raise RobotnavError("Training diverged. Lower learning_rate, or check that the reward is finite.")
             if validating:
                 score = trainer.validate()
-                metrics |= {"validation_success": score.success, "validation_collision": score.collision}
-                validated = f"{score.success:.0%} arrive, {score.collision:.1%} collide"
-                console.print(f"{trainer.steps:>11,} steps, {time.monotonic() - began_s:4.0f} s: {validated}")
-                due = [later for later in due if later > share and score.success < (settings.target_success or 2)]
-            if validating or passed(_LOG_STEPS):
-                recent = trainer.training_score
-                row = {"steps": trainer.steps, "elapsed_s": time.monotonic() - began_s, **recent._asdict(), **metrics}
-                print(json.dumps(row), file=log, flush=True)
-                bar.update(line, completed=share, description=f"success {recent.success:4.0%}")
+                row |= {"validation_success": score.success, "validation_collision": score.collision}
+                verdict = f"{score.success:.0%} arrive, {score.collision:.1%} collide"
+                if score.success < LEARNING_SUCCESS and share >= 0.5 and not caught:
+                    verdict += ". This run is not learning: give it more time, or check the profile and the reward."
+                console.print(f"{trainer.steps:>11,} steps, {time.monotonic() - began_s:4.0f} s: {verdict}")
+                due = [later for later in due if later > share and score.success < target]
+            folder.log(trainer.steps, row | {"elapsed_s": time.monotonic() - began_s})
+            bar.update(line, completed=share if due else 1, description=f"success {row['success']:4.0%}")
             if time.monotonic() - saved_s > _CHECKPOINT_S:
-                trainer.checkpoint(time.monotonic() - began_s, finished=False).save(folder)
+                trainer.checkpoint(time.monotonic() - began_s, finished=False).save(folder.path)
                 saved_s = time.monotonic()
 
 

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from robotnav.errors import InputError
 from robotnav.navigation.policy_format import PolicySpec, blind_spot
 from robotnav_trainer.algorithms import Learner, Sizes, learner_named
+from robotnav_trainer.algorithms._networks import follow
 from robotnav_trainer.algorithms._replay import Replay
 from robotnav_trainer.export import Pilot, export_policy
 from robotnav_trainer.features import Features
@@ -18,50 +20,64 @@ from robotnav_trainer.sim.batch import EXAM, PRIVILEGED_SIZE, BatchSimulator, Cu
 from robotnav_trainer.sim.course import training_course, validation_course
 from robotnav_trainer.sim.ros_map import load_ros_map
 from robotnav_trainer.training.checkpoint import Best, Checkpoint, load_checkpoint
-from robotnav_trainer.training.rollout import Collector, Score, examine
+from robotnav_trainer.training.hardware import CudaGraph, fastest_precision
+from robotnav_trainer.training.rollout import Collector, SamplePath, Score, examine
 from robotnav_trainer.training.settings import TrainSettings
 
-_WARM_UP_ROWS = 4000
+_WARM_UP_STEPS = 4000
 _LAST_RATE_SHARE = 0.02
+_LUCK = 0.015
+"""A later policy has learned for longer, so an earlier one must beat it by more than the luck of a few tasks."""
+_AVERAGED_SHARE = 0.08
+"""The policy is the actor averaged over about this last share of the rounds so far, which cancels its jitter."""
 
 
 class Trainer:
-    def __init__(self, start: Checkpoint) -> None:
+    def __init__(self, start: Checkpoint, device: torch.device, cores: int) -> None:
         settings, profile, spec = start.settings, start.profile, spec_for(start.profile)
         self._start, self.steps, self.best = start, start.steps, start.best
+        self.sample_paths: list[SamplePath] = []
         if reason := blind_spot(spec.sectors, profile):
             raise InputError(f"Cannot train for {profile.name}: {reason}. Check yaw_deg and masked_deg.")
-        # The two cores go to simulating and learning side by side; more threads per product only slow such small ones.
-        torch.set_num_threads(1)
+        torch.set_num_threads(1)  # more threads per product only slow such small ones
         torch.set_flush_denormal(True)
         seed = settings.seed + (start.steps << 31)  # a resumed run must not replay its first episodes
         torch.manual_seed(seed)
-        reward, self._learner = reward_named(settings.reward), _new_learner(settings, spec)
-        self._replay = Replay(settings.replay, Features(spec).size + PRIVILEGED_SIZE, 2)
+        reward = reward_named(settings.reward)
+        with device:
+            self._learner = _new_learner(settings, spec)
         self._restore(start)
+        self._averaged = copy.deepcopy(self._learner.actor).requires_grad_(False)
 
         own_maps = [load_ros_map(path) for path in settings.maps]
-        course = training_course(profile.body, settings.seed, settings.worlds, own_maps)
-        simulator = BatchSimulator(profile, course, settings.robots, seed, Curriculum())
+        course = training_course(profile.body, settings.seed, settings.worlds, own_maps, cores)
+        on_gpu = device.type == "cuda"
+        simulator = BatchSimulator(profile, course, settings.robots, seed, Curriculum(), cores=cores if on_gpu else 1)
         self._collector = Collector(simulator, self._learner.actor, reward, settings.discount, seed)
         exam_course = validation_course(profile.body, settings.validation_tasks)
-        self._exam = BatchSimulator(profile, exam_course, settings.validation_tasks, 0, EXAM, single_round=True)
-        self._beside = ThreadPoolExecutor(1)
+        self._exam = BatchSimulator(profile, exam_course, settings.validation_tasks, 0, EXAM)
 
-    def run_round(self, done_share: float) -> dict[str, float]:
+        first_step = self._collector.first_step
+        self._replay = Replay(settings.replay, first_step, settings.return_steps, settings.discount, device)
+        for rows in [] if start.replay is None else start.replay:
+            self._replay.add_round(rows)
+        self._replay.add(first_step)
+        self._device, self._precision = device, fastest_precision(device)
+        self._learn = CudaGraph(self._update) if on_gpu else self._update
+        self._beside = ThreadPoolExecutor(1) if cores > 1 and not on_gpu else None
+
+    def run_round(self, done_share: float) -> dict[str, Tensor]:
         """Step every robot once while the learner updates once. Returns the learner's metrics."""
         settings, metrics = self._start.settings, {}
-        collecting = self._beside.submit(self._collector.step)
-        if len(self._replay) >= _WARM_UP_ROWS:
+        collecting = self._beside.submit(self._collector.step) if self._beside else None
+        if len(self._replay) >= min(_WARM_UP_STEPS, settings.replay // 2):
             for optimiser in self._learner.optimisers:
-                optimiser.param_groups[0]["lr"] = settings.learning_rate * max(1 - done_share, _LAST_RATE_SHARE)
-            metrics = self._learner.update(
-                [self._replay.sample(settings.batch) for _ in range(settings.critic_updates)]
-            )
-        if (rows := collecting.result()) is not None:
-            self._replay.add(torch.from_numpy(rows))
-        self._collector.adopt(self._learner.actor)
+                optimiser.param_groups[0]["lr"].fill_(settings.learning_rate * max(1 - done_share, _LAST_RATE_SHARE))
+            metrics = self._learn()
+        self._replay.add(collecting.result() if collecting else self._collector.step())
         self.steps += settings.robots
+        follow(self._collector.pilot.actor, self._learner.actor, 1.0)
+        follow(self._averaged, self._learner.actor, min(settings.robots / (_AVERAGED_SHARE * self.steps), 1.0))
         return metrics
 
     @property
@@ -70,9 +86,12 @@ class Trainer:
         return Score.of(np.array(self._collector.recent_outcomes))
 
     def validate(self) -> Score:
-        score = examine(self._collector.pilot, self._exam)
-        if self.best is None or score.merit >= Score(self.best.success, self.best.collision).merit:
-            self.best = Best(actor=copy.deepcopy(self._learner.actor.state_dict()), steps=self.steps, **score._asdict())
+        actor = copy.deepcopy(self._averaged).cpu()
+        score, paths = examine(Pilot(self._exam.spec, actor), self._exam)
+        self.sample_paths = self.sample_paths or paths
+        if self.best is None or score.merit >= Score(self.best.success, self.best.collision).merit - _LUCK:
+            self.best = Best(actor=actor.state_dict(), steps=self.steps, **score._asdict())
+            self.sample_paths = paths
         return score
 
     def checkpoint(self, elapsed_s: float, finished: bool) -> Checkpoint:
@@ -82,11 +101,18 @@ class Trainer:
                 "elapsed_s": elapsed_s,
                 "finished": finished,
                 "networks": self._learner.networks.state_dict(),
-                "optimisers": [optimiser.state_dict() for optimiser in self._learner.optimisers],
+                "optimisers": [optimiser.state_dict()["state"] for optimiser in self._learner.optimisers],
                 "replay": None if finished else self._replay.oldest_first(),
                 "best": self.best,
             }
         )
+
+    def _update(self) -> dict[str, Tensor]:
+        settings, precision = self._start.settings, self._precision
+        batches = [self._replay.sample(settings.batch, precision) for _ in range(settings.critic_updates)]
+        # No cache: it would hold weights from before the optimiser's step.
+        with torch.autocast(self._device.type, torch.bfloat16, precision != torch.float32, cache_enabled=False):
+            return {name: value.detach() for name, value in self._learner.update(batches).items()}
 
     def _restore(self, start: Checkpoint) -> None:
         networks = start.networks
@@ -98,9 +124,7 @@ class Trainer:
             remedy = "Use the same algo, actor_hidden and critic_hidden."
             raise InputError(f"The networks of {start.settings.start_from} have another shape. {remedy}") from error
         for optimiser, state in zip(self._learner.optimisers, start.optimisers, strict=False):
-            optimiser.load_state_dict(state)
-        if start.replay is not None:
-            self._replay.add(start.replay)
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
 
 
 def policy_of(checkpoint: Checkpoint) -> bytes:
@@ -108,7 +132,11 @@ def policy_of(checkpoint: Checkpoint) -> bytes:
     spec, best = spec_for(checkpoint.profile), checkpoint.best
     learner = _new_learner(checkpoint.settings, spec)
     learner.networks.load_state_dict(checkpoint.networks)
-    made_by = {"settings": checkpoint.settings.model_dump(mode="json"), "steps": checkpoint.steps}
+    # Folders are left out: a policy file travels, and they name the user.
+    settings = checkpoint.settings.model_dump(mode="json")
+    settings |= {"robot": checkpoint.profile.name, "maps": [Path(path).name for path in checkpoint.settings.maps]}
+    settings["start_from"] = settings["start_from"] and Path(settings["start_from"]).name
+    made_by = {"settings": settings, "steps": checkpoint.steps}
     if best:
         learner.actor.load_state_dict(best.actor)
         made_by |= {"steps": best.steps, "validation": {"success": best.success, "collision": best.collision}}
