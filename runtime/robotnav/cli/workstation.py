@@ -36,7 +36,9 @@ def train(
     start_from: Annotated[str | None, typer.Option("--from", metavar="DIR", help="Fine-tune an earlier run.")] = None,
     settings: Annotated[Path | None, typer.Option(metavar="TOML", help="A file of settings; flags win.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
-    device: Annotated[Device, typer.Option(case_sensitive=False, help="auto takes CUDA if there is one.")] = Device.AUTO,
+    device: Annotated[
+        Device, typer.Option(case_sensitive=False, help="auto takes CUDA if there is one.")
+    ] = Device.AUTO,
 ) -> None:
     """Train a policy in simulation, and leave the best one as DIR/policy.onnx."""
     began_s = time.monotonic()

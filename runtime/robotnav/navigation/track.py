@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from robotnav.geometry import Floats, Points, Pose, Twist
+from robotnav.geometry import ORIGIN, Floats, Points, Pose, Twist, wrap_angle
 from robotnav.profile import Body
 
 RECENT_S = 30.0
@@ -22,16 +22,22 @@ class Track:
         self._positions = np.zeros(_LENGTH, np.complex128)
         self._facings = np.ones(_LENGTH, np.complex128)
         self._times_s = np.full(_LENGTH, -math.inf)
+        self._noted, self._reversed = ORIGIN, False
 
     def note(self, pose: Pose, now_s: float) -> None:
         facing = cmath.rect(1, pose.heading_rad)
-        moved_m = abs(pose.position - self._positions[-1]) + self._corner_m * abs(facing - self._facings[-1])
-        if moved_m >= _SPACING_M:
-            for entries, entry in ((self._positions, pose.position), (self._facings, facing), (self._times_s, now_s)):
-                entries[:-1], entries[-1] = entries[1:], entry
-        self._times_s[-1] = now_s
+        moved = self._noted.to_local(pose.position)
+        if abs(moved) + self._corner_m * abs(wrap_angle(pose.heading_rad - self._noted.heading_rad)) >= _SPACING_M:
+            # Reversing lays no track, or the slack in `covers` would let the robot creep back for ever.
+            self._noted, self._reversed = pose, moved.real < -_SPACING_M / 4
+            if not self._reversed:
+                for entries, entry in ((self._positions, pose.position), (self._facings, facing), (self._times_s, 0)):
+                    entries[:-1], entries[-1] = entries[1:], entry
+        if not self._reversed:
+            self._times_s[-1] = now_s
 
     def shift(self, by: Pose) -> None:
+        self._noted = by.compose(self._noted)
         self._positions, self._facings = by.to_world(self._positions), self._facings * cmath.rect(1, by.heading_rad)
 
     def covers(self, positions: Points, facings: Points, now_s: float) -> np.ndarray:

@@ -38,7 +38,7 @@ class Critics(nn.Module):
 def adam(module: nn.Module) -> torch.optim.Optimizer:
     """Its rate is a tensor, to be set in place, so that a captured CUDA graph follows it."""
     rate = torch.tensor(1e-3)
-    return torch.optim.Adam(module.parameters(), rate, fused=True, capturable=rate.is_cuda)
+    return torch.optim.Adam([{"params": module.parameters(), "lr": rate}], fused=True, capturable=rate.is_cuda)
 
 
 @torch.no_grad()

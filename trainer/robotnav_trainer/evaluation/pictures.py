@@ -57,7 +57,7 @@ def draw_results(runs: Sequence[tuple[str, Task, Result]], body: Body, file: Pat
     shown = sorted(runs, key=worst_first)[:_PANELS]
     columns = min(len(shown), 4)
     rows = math.ceil(len(shown) / columns)
-    figure = Figure(figsize=(4 * columns, 4.2 * rows), layout="constrained")
+    figure = Figure(figsize=(4 * columns, 4.4 * rows), layout="constrained")
     for index, (name, task, result) in enumerate(shown):
         axes = figure.add_subplot(rows, columns, index + 1)
         draw_path(axes, task.world, body, result.path, [task.goal], _COLOURS[result.outcome])

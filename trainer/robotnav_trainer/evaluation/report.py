@@ -62,7 +62,7 @@ def show(summary: Summary, console: Console, with_people: bool) -> None:
 
 
 def _table(summaries: Sequence[tuple[str, Summary]]) -> Table:
-    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1), collapse_padding=True)
+    table = Table("", box=box.SIMPLE_HEAD, show_edge=False, padding=0)
     for heading in ("tasks", "success %\n(95 % CI)", "collide\n%", "timeout\n%", "SPL", "speed\nm/s", "jitter\nrad/s²"):
         table.add_column(heading, justify="right", no_wrap=True)
     for name, summary in summaries:

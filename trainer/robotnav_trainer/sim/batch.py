@@ -11,6 +11,7 @@ from robotnav.navigation.policy_format import ARRIVAL_SHARE, Observation, Policy
 from robotnav.navigation.sectors import SectorView
 from robotnav.profile import Profile
 from robotnav_trainer.rewards import Transition
+from robotnav_trainer.sim.binning import binning_of
 from robotnav_trainer.sim.course import Course
 from robotnav_trainer.sim.episodes import (
     ARRIVED,
@@ -70,6 +71,7 @@ class BatchSimulator:
         self._chassis = chassis_of(profile, curriculum.margin_m)
         self._optics = optics_of(profile.lidar, self.spec.sectors.max_range_m + abs(profile.lidar.position))
         self._view = SectorView(self.spec.sectors, beams_of(profile.lidar))
+        self._binning = binning_of(self.spec.sectors, beams_of(profile.lidar))
         self._rules = Rules(
             self.spec.period_s,
             profile.limits.max_speed_m_s,
@@ -84,7 +86,7 @@ class BatchSimulator:
             np.zeros(robots, EPISODE),
             np.zeros((robots, MAX_WALKERS), WALKER),
             np.zeros((robots, MAP_SIDE, MAP_SIDE), np.uint8),
-            np.zeros((robots, profile.lidar.nominal.beams), np.float32),
+            np.zeros((robots, self.spec.sectors.count + 2), np.float32),
         )
         self.episodes = self._fleet.episodes
         self._shards = [Fleet(*parts) for parts in zip(*(np.array_split(x, cores) for x in self._fleet), strict=True)]
@@ -121,7 +123,7 @@ class BatchSimulator:
         ahead_m = np.where(episodes["guided"], episodes["route_ahead_m"], episodes["goal_ahead_m"])
         left_m = np.where(episodes["guided"], episodes["route_left_m"], episodes["goal_left_m"])
         return Observation(
-            self._view.of_ranges(self._fleet.ranges_m[rows]),
+            self._view.of_bins(self._fleet.binned_m[rows]),
             _columns(np.hypot(ahead_m, left_m), np.arctan2(left_m, ahead_m)),
             _columns(robots["speed_m_s"], robots["turn_rad_s"]),
             self.poses()[rows],
@@ -153,7 +155,7 @@ class BatchSimulator:
         )
 
     def _step_shard(self, fleet: Fleet, commands: Floats) -> None:
-        step_fleet(fleet, self.course, self._rules, self._chassis, self._optics, commands)
+        step_fleet(fleet, self.course, self._rules, self._chassis, self._optics, self._binning, commands)
 
 
 def _columns(*columns: np.ndarray) -> Floats:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robotnav.geometry import Floats
+from robotnav_trainer.sim.binning import Binning, bin_scan
 from robotnav_trainer.sim.compiled import kernel
 from robotnav_trainer.sim.contact import wall_gap_m
 from robotnav_trainer.sim.course import Course
@@ -44,7 +45,7 @@ class Fleet(NamedTuple):
     episodes: np.ndarray
     walkers: np.ndarray
     known: np.ndarray
-    ranges_m: Floats
+    binned_m: Floats
 
 
 @kernel
@@ -111,9 +112,11 @@ def _locate(episode: np.record, robot: np.record, walkers: np.ndarray, course: C
 
 
 @kernel
-def step_fleet(fleet: Fleet, course: Course, rules: Rules, chassis: Chassis, optics: Optics, commands: Floats) -> None:
+def step_fleet(
+    fleet: Fleet, course: Course, rules: Rules, chassis: Chassis, optics: Optics, binning: Binning, commands: Floats
+) -> None:
     """One period for each robot. One whose episode ended on the last call ignores its command and begins anew."""
-    inverse = np.empty((2, fleet.ranges_m.shape[1]), np.float32)
+    inverse, ranges_m = np.empty_like(optics.directions), np.empty_like(optics.directions[0])
     for index in range(len(fleet.robots)):
         robot, episode = fleet.robots[index], fleet.episodes[index]
         beginning = episode.outcome != RUNNING
@@ -134,8 +137,9 @@ def step_fleet(fleet: Fleet, course: Course, rules: Rules, chassis: Chassis, opt
                 episode.sent_speed_m_s, episode.sent_turn_rad_s = commands[index, 0], commands[index, 1]
             episode.steps += 1
         cast(optics, segments, groups, walkers, robot, inverse)
-        measure(optics, inverse, robot, draw_uniform(robot, 0.0, 1.0), fleet.ranges_m[index])
-        episode.gain = map_scan(fleet.known[index], optics, robot, fleet.ranges_m[index])
+        measure(optics, inverse, robot, draw_uniform(robot, 0.0, 1.0), ranges_m)
+        episode.gain = map_scan(fleet.known[index], optics, robot, ranges_m)
+        bin_scan(binning, ranges_m, fleet.binned_m[index])
         episode.gap_m = wall_gap_m(segments, groups, chassis.shape, robot.x_m, robot.y_m, robot.heading_rad, 0.3)
         _locate(episode, robot, walkers, course, rules)
         if robot.contact != NO_CONTACT:

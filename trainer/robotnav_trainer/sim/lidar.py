@@ -55,7 +55,7 @@ def optics_of(lidar: LidarSettings, max_range_m: float = math.inf) -> Optics:
 
 
 @kernel
-def _angle_rad(x: float, y: float) -> float:
+def angle_rad(x: float, y: float) -> float:
     """atan2 to 2e-6 rad, several times faster."""
     steep = abs(y) > abs(x)
     ratio = abs(x if steep else y) / abs(y if steep else x)
@@ -83,7 +83,7 @@ def _draw_walls(optics: Optics, walls: Floats, count: int, cos: float, sin: floa
         x1, y1 = cos * walls[2, i] + sin * walls[3, i], hand * (cos * walls[3, i] - sin * walls[2, i])
         cross = x0 * y1 - y0 * x1
         walls[0, i], walls[1, i] = (y1 - y0) / cross, (x0 - x1) / cross
-        walls[2, i], walls[3, i] = _angle_rad(x0, y0), _angle_rad(x1, y1)
+        walls[2, i], walls[3, i] = angle_rad(x0, y0), angle_rad(x1, y1)
     directions, beams = optics.directions, inverse.shape[1]
     first_rad, per_rad = optics.first_angle_rad, 1 / optics.angle_step_rad
     for i in range(count):
@@ -131,7 +131,7 @@ def cast(
         dx, dy = walker.x_m - x, walker.y_m - y
         ahead, left = cos * dx + sin * dy, hand * (cos * dy - sin * dx)
         distance_m = max(math.sqrt(dx * dx + dy * dy), WALKER_RADIUS_M + 1e-3)
-        bearing_rad, half_rad = _angle_rad(ahead, left), math.asin(WALKER_RADIUS_M / distance_m)
+        bearing_rad, half_rad = angle_rad(ahead, left), math.asin(WALKER_RADIUS_M / distance_m)
         start, stop = _beams_between(first_rad, per_rad, beams, bearing_rad - half_rad, bearing_rad + half_rad)
         for beam in range(start, stop):
             along_m = ahead * directions[0, beam] + left * directions[1, beam]

@@ -84,7 +84,7 @@ def _learn(
                 row |= {"validation_success": score.success, "validation_collision": score.collision}
                 verdict = f"{score.success:.0%} arrive, {score.collision:.1%} collide"
                 if score.success < LEARNING_SUCCESS and share >= 0.5 and not caught:
-                    verdict += ". This run is not learning: give it more time, or check the profile and the reward."
+                    verdict += "\nThis run is not learning. Give it longer, or check the profile and reward."
                 console.print(f"{trainer.steps:>11,} steps, {time.monotonic() - began_s:4.0f} s: {verdict}")
                 due = [later for later in due if later > share and score.success < target]
             folder.log(trainer.steps, row | {"elapsed_s": time.monotonic() - began_s})

@@ -1,0 +1,108 @@
+"""The shipped policies with route memory, in the simulator."""
+
+import math
+
+import numpy as np
+import pytest
+
+from robotnav.geometry import STOP
+from robotnav.navigation.navigator import Navigator, NavigatorOptions, Progress
+from robotnav.navigation.policy import load_policy
+from robotnav.profile import load_profile, shipped_profile_names
+from robotnav_trainer.evaluation.episode import drive
+from robotnav_trainer.sim.robot import SimulatedRobot
+from robotnav_trainer.sim.scenes import dead_end, doorway, enclosure
+from robotnav_trainer.sim.world import World, box
+
+DOOR = box(2, 0.5, 2.1, 1.5)
+
+
+class Trip:
+    def __init__(self, world, goal, name="create2", **options):
+        profile = load_profile(name)
+        self.robot, self.now_s, self.path = SimulatedRobot(profile, world), 0.0, []
+        self.navigator = Navigator(profile, load_policy(profile), NavigatorOptions(scan_matching=False, **options))
+        self.navigator.set_goal(goal)
+
+    def until(self, progress, within_s):
+        end_s = self.now_s + within_s
+        while self.navigator.progress != progress and self.now_s < end_s:
+            self.now_s = drive(self.robot, self.navigator, self.now_s)
+            self.path.append(self.robot.pose.position)
+        assert not self.robot.contact
+        return self.navigator.progress == progress
+
+
+@pytest.mark.parametrize("name", shipped_profile_names())
+def test_each_robot_leaves_a_dead_end_and_comes_to_rest_on_the_goal(name):
+    trip = Trip(dead_end(), 4, name)
+    assert trip.until(Progress.ARRIVED, 60)
+    trip.until(None, 2)
+    assert trip.robot.twist == STOP
+    assert abs(trip.robot.pose.position - 4) < 0.3
+    assert trip.robot.driven_m < 17  # the way round is 11.5 m
+
+
+@pytest.mark.parametrize("goal", [-1.5, 0.5j, -0.4, 4])
+@pytest.mark.parametrize("route_memory", [True, False])
+def test_goals_behind_beside_and_through_a_door_are_reached_without_dithering(goal, route_memory):
+    trip = Trip(doorway(), goal, route_memory=route_memory)
+    assert trip.until(Progress.ARRIVED, 30)
+    assert trip.robot.driven_m < abs(goal) + 2
+
+
+def test_the_way_home_uses_what_was_seen_on_the_way_out():
+    trip = Trip(dead_end(), 4)
+    trip.until(Progress.ARRIVED, 60)
+    out_m = trip.robot.driven_m
+    trip.navigator.set_goal(0)
+    assert trip.until(Progress.ARRIVED, 60)
+    assert trip.robot.driven_m - out_m < 12.5
+
+
+@pytest.mark.parametrize("shut_s", [1, 20])
+def test_it_waits_at_a_shut_door_and_goes_on_when_that_opens(shut_s):
+    trip = Trip(doorway().with_polygons([DOOR]), 4)
+    assert trip.until(Progress.WAITING, 60)
+    trip.until(None, shut_s)
+    trip.robot.world = doorway()
+    assert trip.until(Progress.ARRIVED, 90)
+
+
+def test_it_waits_beside_an_occupied_goal():
+    trip = Trip(doorway().with_polygons([box(3.7, -0.3, 4.3, 0.3)]), 4)
+    assert trip.until(Progress.WAITING, 60)
+    trip.until(None, 5)
+    trip.robot.world = doorway()
+    assert trip.until(Progress.ARRIVED, 30)
+
+
+@pytest.mark.parametrize("solid", [DOOR, box(3, -1, 5, 1)], ids=["walled off", "inside a wall"])
+def test_it_gives_up_a_goal_that_stays_out_of_reach(solid):
+    trip = Trip(doorway().with_polygons([solid]), 4)
+    assert trip.until(Progress.UNREACHABLE, 150)
+    assert trip.robot.driven_m < 35
+
+
+def test_it_goes_round_a_keep_out_area():
+    trip = Trip(World.from_polygons(enclosure(-2, -3, 6, 3)), 4, keep_out=(((1, -1), (3, -1), (3, 1), (1, 1)),))
+    assert trip.until(Progress.ARRIVED, 40)
+    path = np.array(trip.path)
+    assert np.hypot(np.maximum(np.abs(path.real - 2) - 1, 0), np.maximum(np.abs(path.imag) - 1, 0)).min() > 0.175
+
+
+def test_a_trip_of_200_m():
+    baffles = [box(x_m, -2 + x_m // 20 % 2, x_m + 0.2, 1 + x_m // 20 % 2) for x_m in range(10, 200, 20)]
+    trip = Trip(World.from_polygons([*enclosure(-2, -2, 202, 2), *baffles]), 200)
+    assert trip.until(Progress.ARRIVED, 520)
+
+
+def test_a_wedged_robot_backs_out_along_its_own_track():
+    trip = Trip(World.from_polygons(enclosure(-2, -3, 8, 3)), 6, "pioneer3at")
+    while trip.robot.pose.x_m < 2:
+        trip.until(None, 0.1)
+    # A bay closes round it, too narrow to turn in.
+    bay = [box(-0.1, 0.33, 0.9, 0.4), box(-0.1, -0.4, 0.9, -0.33), box(0.8, -0.4, 0.9, 0.4)]
+    trip.robot.world = trip.robot.world.with_polygons([trip.robot.pose.to_world(wall) for wall in bay])
+    assert trip.until(Progress.ARRIVED, 90)
+    assert math.isclose(trip.robot.pose.x_m, 6, abs_tol=0.3)

@@ -1,0 +1,94 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from robotnav.errors import InputError
+from robotnav.geometry import Pose
+from robotnav.profile import load_profile
+from robotnav_trainer.sim.batch import BatchSimulator, Curriculum
+from robotnav_trainer.sim.course import training_course
+from robotnav_trainer.sim.robot import SimulatedRobot
+from robotnav_trainer.sim.ros_map import load_ros_map, read_free_cells
+from robotnav_trainer.sim.routes import FreeSpace
+from robotnav_trainer.sim.scenes import doorway
+from robotnav_trainer.sim.tasks import Purpose, generated_tasks
+
+CREATE = load_profile("create2")
+
+
+def route_m(world, start, goal, body=CREATE.body):
+    space = FreeSpace.of(world, body, 0.05)
+    return space.routes_to(space.cell_at(goal)).lengths_m[space.cell_at(start)]
+
+
+def test_a_route_bends_round_a_door_frame_and_none_leads_through_too_narrow_a_door():
+    assert route_m(doorway(), 0, 4) == pytest.approx(2 * math.hypot(2, 0.55 + 0.225), rel=0.03)
+    assert route_m(doorway(0.4), 0, 4) == math.inf
+    assert route_m(doorway(0.7), 0, 4, load_profile("pioneer3at").body) == math.inf
+
+
+@pytest.mark.parametrize("name", ["create2", "pioneer3at"])
+def test_generated_tasks_wind_for_3_to_16_m_and_can_be_solved(name):
+    body = load_profile(name).body
+    for task in generated_tasks(body, 18):
+        assert 3 <= task.shortest_m <= 16
+        assert task.shortest_m > 1.05 * abs(task.goal - task.start.position)
+        space = FreeSpace.of(task.world, body, 0.04)
+        regions = ndimage.label(space.clearance_m > body.half_width_m + 0.02)[0].ravel()
+        assert regions[space.cell_at(task.start.position)] == regions[space.cell_at(task.goal)] != 0
+
+
+def test_no_test_world_is_a_training_or_validation_world():
+    trained = {tuple(row) for row in training_course(CREATE.body, 0, 9).segments[:, 2:4].tolist()}
+    for purpose, shared in ((Purpose.TRAINING, True), (Purpose.VALIDATION, False), (Purpose.TEST, False)):
+        for task in generated_tasks(CREATE.body, 9, purpose):
+            assert (np.mean([tuple(row) in trained for row in task.world.segments[:, 2:4].tolist()]) > 0.5) == shared
+
+
+def test_a_batch_steps_alike_on_any_number_of_cores():
+    course, seen = training_course(CREATE.body, 0, 3), []
+    for cores in (1, 3):
+        simulator, random = BatchSimulator(CREATE, course, 10, 0, Curriculum(), cores), np.random.default_rng(0)
+        for _ in range(100):
+            simulator.step(random.uniform((0.2, -1), (0.5, 1), (10, 2)).astype(np.float32))
+        seen.append(np.concatenate(simulator.observe(), axis=1))
+    assert np.array_equal(*seen)
+
+
+@pytest.mark.parametrize(("yaw", "yaw_rad"), [("0", 0), ("-nan", 0), ("1.2", 1.2)])
+def test_a_map_lies_where_its_origin_puts_it_and_all_that_is_not_free_is_solid(ros_map, yaw, yaw_rad):
+    world = load_ros_map(ros_map(["..?...", "......", "....#."], 1.0, f"[10, 20, {yaw}]", "plan é 1"))
+
+    def ahead_m(*pose):
+        robot = SimulatedRobot(CREATE, world, Pose(10, 20, yaw_rad).compose(Pose(*pose)))
+        return np.nanmedian(robot.scan().ranges_m[336:345])
+
+    assert [ahead_m(0.5, y_m, 0) for y_m in (0.5, 2.5)] == pytest.approx([3.5, 1.5], abs=0.03)
+    assert ahead_m(0.5, 0.5, math.pi / 2) == pytest.approx(2.5, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("folder", "free_cells"),
+    {"negate": 3586940, "rotated_origin": 71, "rgba_png": 150968, "ascii_pgm": 43024, "absolute_path": 3352}.items(),
+)
+def test_maps_in_the_forms_that_people_save(shared, folder, free_cells):
+    assert read_free_cells(next((shared / "maps/formats" / folder).glob("*.yaml")))[1].sum() == free_cells
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "complaint"),
+    [
+        ("floor.pgm", "P5 50000 50000 255 ", "million pixels"),
+        ("floor.pgm", "P2 2 2 255 0 0 0 0\n", "no free cell"),
+        ("floor.pgm", "not an image", "Cannot read the map image"),
+        ("floor.yaml", "image: floor.pgm\norigin: [0, 0, 0]\nfree_thresh: 0.2", "resolution is missing"),
+        ("floor.yaml", "image: [", "not valid YAML"),
+    ],
+)
+def test_a_bad_map_is_refused_with_its_cause(ros_map, file, content, complaint):
+    path = ros_map(["..", ".."])
+    path.with_name(file).write_text(content)
+    with pytest.raises(InputError, match=complaint):
+        load_ros_map(path)

@@ -1,0 +1,171 @@
+"""The `train` and `export` commands, on runs of a few seconds."""
+
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import onnx
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from typer.testing import CliRunner
+
+from robotnav.cli.main import app
+from robotnav.errors import InputError
+from robotnav.navigation.policy import Policy, load_policy
+from robotnav.profile import load_profile
+from robotnav_trainer.sim.virtual.trial import ROBOTNAV, wait_until
+from robotnav_trainer.training import run
+from robotnav_trainer.training.checkpoint import load_checkpoint
+from robotnav_trainer.training.rollout import Score
+from robotnav_trainer.training.settings import resolve_settings
+
+SMALL = "worlds = 3\nrobots = 128\nbatch = 64\nvalidation_tasks = 2\nreplay = 20000\nactor_hidden = [16]\ncritic_hidden = [16]\n"
+FORMAT_1 = Path(__file__).parent / "format-1"
+
+
+def robotnav(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def weights(folder):
+    return torch.cat([value.ravel() for value in load_checkpoint(folder).networks.values()])
+
+
+def metrics(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "_VALIDATE_AT", (1.0,))
+    (tmp_path / "small.toml").write_text(SMALL)
+
+    def run_in(name, *options):
+        result = robotnav("train", "--out", tmp_path / name, "--settings", tmp_path / "small.toml", *options)
+        assert result.exit_code == 0, result.output
+        return tmp_path / name
+
+    return run_in
+
+
+def test_a_run_leaves_its_folder_whole_and_the_same_seed_repeats_it_on_any_number_of_cores(train, monkeypatch):
+    first = train("first", "--steps", 7000)
+    assert json.loads((first / "settings.json").read_text())["settings"]["steps"] == 7000
+    assert {"steps", "success", "critic_loss", "validation_success"} <= set(metrics(first)[-1])
+    assert EventAccumulator(str(first / "tensorboard")).Reload().Scalars("critic_loss")[-1].step == 7040
+    assert (first / "learning.png").read_bytes().startswith(b"\x89PNG")
+    model = onnx.load(first / "policy.onnx")
+    assert model.ir_version <= 8
+    assert [opset.version for opset in model.opset_import] == [13]
+    assert load_policy(load_profile("create2"), first / "policy.onnx").spec.made_by["settings"]["reward"] == "combined"
+
+    monkeypatch.setattr(run.os, "cpu_count", lambda: 1)
+    assert (train("again", "--steps", 7000) / "policy.onnx").read_bytes() == (first / "policy.onnx").read_bytes()
+    assert not torch.equal(weights(train("other", "--steps", 7000, "--seed", 1)), weights(first))
+
+    robotnav("export", first, "--out", first / "copy.onnx")
+    assert (first / "copy.onnx").read_bytes() == (first / "policy.onnx").read_bytes()
+    for refused in (("train", "--out", first), ("export", first, "--out", first / "copy.onnx")):
+        with pytest.raises(InputError, match="another --out"):
+            robotnav(*refused)
+
+
+def test_it_fine_tunes_an_earlier_run_for_an_own_robot_on_an_own_map(train, tmp_path, ros_map):
+    robot = tmp_path / "my robot.toml"
+    robot.write_text("[body]\nradius_m = 0.1\n[limits]\nmax_speed_m_s = 0.2\n[lidar]\nx_m = 0.05\nupside_down = true\n")
+    tuned = train("tuned", "--steps", 1000, "--from", FORMAT_1, "--robot", robot, "--map", ros_map(["." * 9] * 9))
+    assert torch.equal(weights(tuned), weights(FORMAT_1))  # too short a run to have begun learning
+    spec = Policy(tuned / "policy.onnx").spec
+    assert (spec.body.radius_m, spec.period_s) == (0.1, 0.5)
+    assert str(tmp_path).encode() not in (tuned / "policy.onnx").read_bytes()
+
+
+def test_ctrl_c_leaves_a_policy_and_a_killed_run_resumes_with_its_replay(tmp_path):
+    (tmp_path / "small.toml").write_text(SMALL)
+    folder = tmp_path / "run"
+
+    def stop_after_a_log_line(number, *options):
+        log = folder / "metrics.jsonl"
+        lines = len(metrics(folder)) if log.exists() else 0
+        with subprocess.Popen([ROBOTNAV, "train", "--out", folder, *options]) as process:
+            wait_until(lambda: log.exists() and log.read_text().count("\n") > lines, 180)
+            if number == signal.SIGKILL:
+                with pytest.raises(InputError, match="Another run"):
+                    robotnav("train", "--out", folder, "--resume")
+            process.send_signal(number)
+            return process.wait(120)
+
+    assert stop_after_a_log_line(signal.SIGINT, "--settings", tmp_path / "small.toml", "--steps", "90000") == 130
+    assert Policy(folder / "policy.onnx").spec.made_by["validation"]
+    stopped = load_checkpoint(folder)
+    assert stopped.replay.shape[:2] == (20_000 // 128, 128)
+    assert stop_after_a_log_line(signal.SIGKILL, "--resume") == -signal.SIGKILL
+    assert robotnav("train", "--out", folder, "--resume").exit_code == 0
+    last, steps = load_checkpoint(folder), [row["steps"] for row in metrics(folder)]
+    assert last.finished
+    assert steps == sorted(set(steps))
+    # One update for each further round: neither the optimiser's count nor the replay began again.
+    assert last.optimisers[0][0]["step"] - stopped.optimisers[0][0]["step"] == (last.steps - stopped.steps) / 128
+
+
+def test_a_reached_target_ends_the_run(train, monkeypatch):
+    monkeypatch.setattr(run, "_TARGET_CHECK_STEPS", 2560)
+    monkeypatch.setattr(run.Trainer, "training_score", Score(0.8, 0))
+    scores = iter([0.5, 0.9])
+    validate = run.Trainer.validate
+    monkeypatch.setattr(run.Trainer, "validate", lambda self: validate(self)._replace(success=next(scores)))
+    assert load_checkpoint(train("early", "--target-success", 0.8)).steps == 2 * 2560
+
+
+def test_a_format_1_checkpoint_still_exports_and_its_policy_still_drives_alike(tmp_path):
+    robotnav("export", FORMAT_1, "--out", tmp_path / "new.onnx")
+    expected = json.loads((FORMAT_1 / "commands.json").read_text())
+    for path in (FORMAT_1 / "policy.onnx", tmp_path / "new.onnx"):
+        policy = Policy(path)
+        for step, command in enumerate(expected):
+            sectors_m = torch.linspace(0.5 + step / 10, 4, 57).numpy()
+            got = policy.act(sectors_m, 3 - 1j, step % 2, (0.2, 0.1), (step / 10, 0, 0), step * 0.2)
+            assert got == pytest.approx(command, abs=1e-4)
+
+
+class Booby:
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_loading_a_checkpoint_runs_no_code_from_it(tmp_path):
+    booby = Booby()
+    booby.path = tmp_path / "ran"
+    torch.save({"format_version": 1, "networks": booby}, tmp_path / "checkpoint.pt")
+    with pytest.raises(InputError, match="damaged"):
+        load_checkpoint(tmp_path)
+    assert not booby.path.exists()
+
+
+def test_flags_beat_the_file_which_beats_the_defaults_and_its_paths_are_its_own(tmp_path):
+    file = tmp_path / "settings.toml"
+    file.write_bytes(b'\xef\xbb\xbfseed = 3\r\nbatch = 99\r\nmaps = ["lab.yaml"]\r\n')
+    settings = resolve_settings(file, {"seed": 4}, on_gpu=True)
+    assert (settings.seed, settings.batch, settings.robots) == (4, 99, 1024)
+    assert settings.maps == (str(tmp_path / "lab.yaml"),)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "complaint"),
+    [
+        ("learnig_rate = 0.1", [], "unknown key learnig_rate"),
+        ("discount = 1.5", [], "discount = 1.5"),
+        ("", ["--target-success", "80"], "target_success = 80"),
+        ("", ["--minutes", "nan"], "minutes"),
+        ("", ["--algo", "dqn"], "no learner named 'dqn'"),
+        ("", ["--map", "nowhere.yaml"], "nowhere.yaml"),
+        ("", ["--from", FORMAT_1], "another shape"),
+    ],
+)
+def test_a_bad_setting_is_named_and_leaves_no_folder(tmp_path, text, options, complaint):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(InputError, match=complaint):
+        robotnav("train", "--out", tmp_path / "run", "--settings", tmp_path / "bad.toml", *options)
+    assert not (tmp_path / "run").exists()
