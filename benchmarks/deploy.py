@@ -11,6 +11,7 @@ import itertools
 import json
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -29,7 +30,7 @@ from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.scenes import doorway
 from robotnav_trainer.sim.stepped import SteppedRig
 from robotnav_trainer.sim.virtual.rig import VirtualRig
-from robotnav_trainer.sim.virtual.trial import DEVICE_FAULTS, STOP_SIGNALS, Trial, hall
+from robotnav_trainer.sim.virtual.trial import DEVICE_FAULTS, ROBOTNAV, STOP_SIGNALS, Trial, hall
 
 NEAR_GOAL = ("--goal", "7,0")
 
@@ -67,9 +68,9 @@ def steady_drive(profile: Profile, for_s: float) -> dict[str, float]:
         memory_mb = sum(map(resident_mb, pids))
         time.sleep(0.2)
         scans_s = np.array([at_s for at_s in trial.rig.scan_times if began_s < at_s < ended_s])
-        commands_s = np.array([at_s for at_s, _ in trial.rig.commands])
-    answers = np.searchsorted(commands_s, scans_s)
-    latencies_ms = 1000 * (commands_s[answers] - scans_s)
+        sent_s = np.array([at_s for at_s, _ in trial.rig.commands])
+    answers = np.searchsorted(sent_s, scans_s)
+    latencies_ms = 1000 * (sent_s[answers] - scans_s)
     return {
         "launch_far_goal_s": launch_s(trial),
         "commands_per_scan": round(float(answers[-1] - answers[0] + 1) / len(scans_s), 4),
@@ -97,6 +98,19 @@ def launches_and_stops(profile: Profile) -> dict[str, object]:
         "stop_worst_s": round(max(stops_s.values()), 3),
         "stop_s": {name: round(delay_s, 3) for name, delay_s in stops_s.items()},
     }
+
+
+def commands_s(profile: Profile) -> dict[str, float]:
+    """Median wall time of whole commands, beside a waiting `deploy`. The `goto` has nowhere to go."""
+    with driving(profile) as trial, trial.connect():
+
+        def time_s(command: str) -> float:
+            began_s = time.monotonic()
+            subprocess.run([ROBOTNAV, *command.split()], env=trial.environment, check=True, capture_output=True)
+            return time.monotonic() - began_s
+
+        commands = ("--help", "status", "goto home")
+        return {command: round(statistics.median(time_s(command) for _ in range(9)), 3) for command in commands}
 
 
 def long_drive(profile: Profile, minutes: float) -> dict[str, float]:
@@ -132,6 +146,7 @@ def main() -> None:
         profile = load_profile(name)
         results[name] = steady_drive(profile, arguments.drive_s) | launches_and_stops(profile)
         print(name, results[name], flush=True)
+    results["command_s"] = commands_s(load_profile("create2"))
     results["long_drive"] = long_drive(load_profile("create2"), arguments.simulated_minutes)
     print(json.dumps(results))
 

@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 from scipy import ndimage, sparse
@@ -11,12 +9,13 @@ COSTS = np.array([1, 1.2, 2, *[np.inf] * 253], np.float32)
 
 
 def run(levels, start, goal):
-    slices = search(levels, COSTS, np.array([start]), np.zeros(1), goal, 1.5)
-    for count in itertools.count(1):
-        try:
+    slices, count = search(levels, COSTS, np.array([start]), np.zeros(1), goal, 1.5), 1
+    try:
+        while True:
             next(slices)
-        except StopIteration as end:
-            return end.value, count
+            count += 1
+    except StopIteration as end:
+        return end.value, count
 
 
 def reference_costs(levels, start):

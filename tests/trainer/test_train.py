@@ -21,7 +21,15 @@ from robotnav_trainer.training.checkpoint import load_checkpoint
 from robotnav_trainer.training.rollout import Score
 from robotnav_trainer.training.settings import resolve_settings
 
-SMALL = "worlds = 3\nrobots = 128\nbatch = 64\nvalidation_tasks = 2\nreplay = 20000\nactor_hidden = [16]\ncritic_hidden = [16]\n"
+SMALL = """
+worlds = 3
+robots = 128
+batch = 64
+validation_tasks = 2
+replay = 20000
+actor_hidden = [16]
+critic_hidden = [16]
+"""
 FORMAT_1 = Path(__file__).parent / "format-1"
 
 

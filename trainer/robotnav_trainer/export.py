@@ -82,7 +82,7 @@ def _branch_on_guided(guided: onnx.GraphProto, general: onnx.GraphProto) -> onnx
         del branches[name].input[:]
     nodes = [
         helper.make_node("Cast", ["guided"], ["is_guided"], to=onnx.TensorProto.BOOL),
-        helper.make_node("If", ["is_guided"], OUTPUT_NAMES, **branches),  # type: ignore[arg-type]
+        helper.make_node("If", ["is_guided"], OUTPUT_NAMES, **branches),
     ]
     return helper.make_graph(nodes, "policy", general.input, general.output)
 
@@ -94,7 +94,7 @@ def _check_against_torch(model: bytes, pilot: Pilot, simulator: BatchSimulator) 
         policy = Policy(Path(file.name))
     state, differences = torch.zeros(1, pilot.spec.state_size), []
     for step in range(_CHECK_STEPS):
-        seen = simulator.observe()._replace(guided=np.float32([[step // 20 % 2]]))
+        seen = simulator.observe()._replace(guided=np.full((1, 1), step // 20 % 2, np.float32))
         commands, state = pilot(*map(torch.from_numpy, seen), state)
         goal = complex(seen.goal[0, 0] * np.exp(1j * float(seen.goal[0, 1])))
         twist, pose, now_s = Twist(*seen.velocity[0]), Pose(*seen.pose[0]), step * pilot.spec.period_s

@@ -95,7 +95,8 @@ def _beads(hits: Points, beam_rad: float) -> tuple[Points, NDArray[np.bool_]]:
     run = (np.cumsum(beam_gaps_m) / BEAD_M).astype(int)
     firsts = np.flatnonzero(starts_surface | (run != _previous(run)))
     counts = np.concatenate((firsts[1:], (len(hits),))) - firsts
-    return np.add.reduceat(hits, firsts) / counts, starts_surface[firsts]
+    sums: Points = np.add.reduceat(hits, firsts)
+    return sums / counts, starts_surface[firsts]
 
 
 def _spread_evenly(steps_m: Floats, starts_surface: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from robotnav.geometry import Floats
 from robotnav_trainer.sim.binning import Binning, bin_scan
-from robotnav_trainer.sim.compiled import kernel
+from robotnav_trainer.sim.compiled import Record, kernel
 from robotnav_trainer.sim.contact import wall_gap_m
 from robotnav_trainer.sim.course import Course
 from robotnav_trainer.sim.lidar import Optics, cast, measure
@@ -49,7 +49,7 @@ class Fleet(NamedTuple):
 
 
 @kernel
-def _begin(episode: np.record, robot: np.record, index: int, course: Course, rules: Rules, chassis: Chassis) -> None:
+def _begin(episode: Record, robot: Record, index: int, course: Course, rules: Rules, chassis: Chassis) -> None:
     episode.leg = index if rules.single_round else int(draw_uniform(robot, 0.0, len(course.legs)))
     leg = course.legs[episode.leg]
     x_m, y_m = centre_of(leg, course.cell_m, leg.start_cell)
@@ -70,7 +70,7 @@ def _begin(episode: np.record, robot: np.record, index: int, course: Course, rul
 
 
 @kernel
-def _scatter_walkers(episode: np.record, robot: np.record, walkers: np.ndarray, course: Course) -> None:
+def _scatter_walkers(episode: Record, robot: Record, walkers: np.ndarray, course: Course) -> None:
     leg = course.legs[episode.leg]
     for _ in range(MAX_WALKERS):
         cell = leg.start_cell
@@ -87,7 +87,7 @@ def _scatter_walkers(episode: np.record, robot: np.record, walkers: np.ndarray, 
 
 
 @kernel
-def _locate(episode: np.record, robot: np.record, walkers: np.ndarray, course: Course, rules: Rules) -> None:
+def _locate(episode: Record, robot: Record, walkers: np.ndarray, course: Course, rules: Rules) -> None:
     leg = course.legs[episode.leg]
     goal_x_m, goal_y_m = centre_of(leg, course.cell_m, leg.goal_cell)
     episode.goal_ahead_m, episode.goal_left_m = in_body_frame(robot, goal_x_m, goal_y_m)

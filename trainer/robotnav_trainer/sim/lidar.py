@@ -10,14 +10,14 @@ import numpy as np
 
 from robotnav.geometry import Floats
 from robotnav.profile import LidarSettings
-from robotnav_trainer.sim.compiled import kernel
+from robotnav_trainer.sim.compiled import Record, kernel
 from robotnav_trainer.sim.contact import group_is_within
 from robotnav_trainer.sim.walkers import WALKER_RADIUS_M
 from robotnav_trainer.sim.world import GROUP_SIZE
 
 _NOISE_SAMPLES = 8192
 _WALL_BATCH = 128
-_ARCTANGENT = tuple(np.float32([-0.0117212, 0.05265332, -0.11643287, 0.19354346, -0.33262347, 0.99997726]))
+_ARCTANGENT = tuple(map(np.float32, (-0.0117212, 0.05265332, -0.11643287, 0.19354346, -0.33262347, 0.99997726)))
 
 
 class Optics(NamedTuple):
@@ -99,9 +99,7 @@ def _draw_walls(optics: Optics, walls: Floats, count: int, cos: float, sin: floa
 
 
 @kernel
-def cast(
-    optics: Optics, segments: Floats, groups: Floats, walkers: np.ndarray, robot: np.record, inverse: Floats
-) -> None:
+def cast(optics: Optics, segments: Floats, groups: Floats, walkers: np.ndarray, robot: Record, inverse: Floats) -> None:
     """Fill `inverse` (2, beams) with the inverse range of the nearest bright and the nearest dark surface."""
     cos, sin = math.cos(robot.heading_rad), math.sin(robot.heading_rad)
     x = np.float32(robot.x_m + cos * optics.x_m - sin * optics.y_m)
@@ -140,7 +138,7 @@ def cast(
 
 
 @kernel
-def measure(optics: Optics, inverse: Floats, robot: np.record, stretch: float, ranges_m: Floats) -> None:
+def measure(optics: Optics, inverse: Floats, robot: Record, stretch: float, ranges_m: Floats) -> None:
     """What the sensor reports of `inverse`, with the robot's flaws. `stretch` in [0, 1) picks the noise."""
     offset = int(stretch * (_NOISE_SAMPLES - len(ranges_m)))
     normal, uniform = optics.noise[0, offset:], optics.noise[1, offset:]

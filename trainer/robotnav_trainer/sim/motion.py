@@ -7,7 +7,7 @@ import numpy as np
 
 from robotnav.geometry import Floats
 from robotnav.profile import Profile
-from robotnav_trainer.sim.compiled import kernel
+from robotnav_trainer.sim.compiled import Record, kernel
 from robotnav_trainer.sim.contact import Shape, shape_of, wall_gap_m
 from robotnav_trainer.sim.walkers import draw_uniform, in_body_frame, stroll, walker_gap_m
 
@@ -58,7 +58,7 @@ def chassis_of(profile: Profile, margin_m: float = 0.0) -> Chassis:
 
 
 @kernel
-def place(robot: np.record, chassis: Chassis, x_m: float, y_m: float, heading_rad: float) -> None:
+def place(robot: Record, chassis: Chassis, x_m: float, y_m: float, heading_rad: float) -> None:
     """Stand the robot at a pose and draw the flaws that it keeps for one episode."""
     robot.x_m, robot.y_m, robot.heading_rad = x_m, y_m, heading_rad
     robot.speed_m_s = robot.turn_rad_s = robot.rolled_m = robot.turned_rad = robot.driven_m = 0.0
@@ -81,7 +81,7 @@ def _follow(value: float, target: float, share: float, max_change: float) -> flo
 
 @kernel
 def roll(
-    robot: np.record,
+    robot: Record,
     chassis: Chassis,
     segments: Floats,
     groups: Floats,

@@ -6,7 +6,7 @@ import numpy as np
 
 from robotnav.geometry import Floats
 from robotnav.navigation.policy_format import ROUTE_LOOKAHEAD_M
-from robotnav_trainer.sim.compiled import kernel
+from robotnav_trainer.sim.compiled import Record, kernel
 from robotnav_trainer.sim.course import Course
 from robotnav_trainer.sim.lidar import Optics
 from robotnav_trainer.sim.routes import MOVE_TABLE
@@ -18,18 +18,18 @@ _MAPPING_RAYS = 40
 
 
 @kernel
-def centre_of(leg: np.record, cell_m: float, cell: int) -> tuple[float, float]:
+def centre_of(leg: Record, cell_m: float, cell: int) -> tuple[float, float]:
     return leg.origin_x_m + cell % leg.columns * cell_m, leg.origin_y_m + cell // leg.columns * cell_m
 
 
 @kernel
-def cell_toward_goal(leg: np.record, moves: np.ndarray, cell: int) -> int:
+def cell_toward_goal(leg: Record, moves: np.ndarray, cell: int) -> int:
     move = moves[leg.first_length + cell]
     return cell if cell == leg.goal_cell else cell - MOVE_TABLE[move, 0] * leg.columns - MOVE_TABLE[move, 1]
 
 
 @kernel
-def route_length_m(leg: np.record, course: Course, x_m: float, y_m: float) -> tuple[float, int]:
+def route_length_m(leg: Record, course: Course, x_m: float, y_m: float) -> tuple[float, int]:
     """The length, interpolated, and the best cell nearby; (inf, -1) where no route is known."""
     column, row = (x_m - leg.origin_x_m) / course.cell_m, (y_m - leg.origin_y_m) / course.cell_m
     if not (0 <= column < leg.columns - 1 and 0 <= row < leg.rows - 1):
@@ -50,9 +50,7 @@ def route_length_m(leg: np.record, course: Course, x_m: float, y_m: float) -> tu
 
 
 @kernel
-def route_point(
-    leg: np.record, course: Course, cell: int, x_m: float, y_m: float, room_m: float
-) -> tuple[float, float]:
+def route_point(leg: Record, course: Course, cell: int, x_m: float, y_m: float, room_m: float) -> tuple[float, float]:
     """The farthest point along the route, within the lookahead, that a straight line reaches with `room_m` around."""
     cell_m, clearance_m, moves = course.cell_m, course.clearance_m, course.moves
     room_m = min(room_m, clearance_m[leg.first_cell + cell])
@@ -74,7 +72,7 @@ def route_point(
 
 
 @kernel
-def map_scan(known: np.ndarray, optics: Optics, robot: np.record, ranges_m: Floats) -> int:
+def map_scan(known: np.ndarray, optics: Optics, robot: Record, ranges_m: Floats) -> int:
     """Mark the free and occupied cells that a scan shows; returns how many are new (the thesis's eq. 4.6)."""
     cos, sin = math.cos(robot.heading_rad + optics.yaw_rad), math.sin(robot.heading_rad + optics.yaw_rad)
     column, row = robot.x_m / MAP_CELL_M + 64 * MAP_SIDE, robot.y_m / MAP_CELL_M + 64 * MAP_SIDE

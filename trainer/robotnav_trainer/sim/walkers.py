@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robotnav.geometry import Floats
-from robotnav_trainer.sim.compiled import kernel
+from robotnav_trainer.sim.compiled import Record, kernel
 from robotnav_trainer.sim.contact import Shape, point_gap_m, wall_gap_m
 
 WALKER_RADIUS_M = 0.25
@@ -22,7 +22,7 @@ NO_WALKERS = np.zeros(0, WALKER)
 
 
 @kernel
-def draw_uniform(robot: np.record, low: float, high: float) -> float:
+def draw_uniform(robot: Record, low: float, high: float) -> float:
     """SplitMix64 on the robot's own seed, so that results do not depend on threads or on the other robots."""
     robot.seed += np.uint64(0x9E3779B97F4A7C15)
     bits = (robot.seed ^ (robot.seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -31,19 +31,19 @@ def draw_uniform(robot: np.record, low: float, high: float) -> float:
 
 
 @kernel
-def in_body_frame(robot: np.record, x: float, y: float) -> tuple[float, float]:
+def in_body_frame(robot: Record, x: float, y: float) -> tuple[float, float]:
     cos, sin = math.cos(robot.heading_rad), math.sin(robot.heading_rad)
     return cos * (x - robot.x_m) + sin * (y - robot.y_m), cos * (y - robot.y_m) - sin * (x - robot.x_m)
 
 
 @kernel
-def walker_gap_m(robot: np.record, shape: Shape, x: float, y: float) -> float:
+def walker_gap_m(robot: Record, shape: Shape, x: float, y: float) -> float:
     ahead_m, left_m = in_body_frame(robot, x, y)
     return point_gap_m(shape, ahead_m, left_m) - WALKER_RADIUS_M
 
 
 @kernel
-def _gives_way(walker: np.record, x: float, y: float, robot: np.record, shape: Shape) -> bool:
+def _gives_way(walker: Record, x: float, y: float, robot: Record, shape: Shape) -> bool:
     gap_m = walker_gap_m(robot, shape, x, y)
     if gap_m > _COURTESY_M or gap_m > walker_gap_m(robot, shape, walker.x_m, walker.y_m):
         return False
@@ -53,7 +53,7 @@ def _gives_way(walker: np.record, x: float, y: float, robot: np.record, shape: S
 
 
 @kernel
-def stroll(walkers: np.ndarray, segments: Floats, groups: Floats, robot: np.record, shape: Shape, dt_s: float) -> None:
+def stroll(walkers: np.ndarray, segments: Floats, groups: Floats, robot: Record, shape: Shape, dt_s: float) -> None:
     for walker in walkers:
         if draw_uniform(robot, 0.0, 1.0) < _WHIMS_PER_S * dt_s:
             walker.heading_rad += draw_uniform(robot, -1.0, 1.0)

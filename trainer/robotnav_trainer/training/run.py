@@ -68,7 +68,7 @@ def _learn(
     saved_s = time.monotonic()
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, refresh_per_second=2) as bar:
-        line = bar.add_task("success    ?", total=1, completed=done_share())
+        line = bar.add_task("success    ?", total=1)
         while due:
             metrics = trainer.run_round(done_share())
             share = 1.0 if caught else done_share()

@@ -47,7 +47,7 @@ class TrainSettings(Settings):
 
 def resolve_settings(file: Path | None, flags: dict[str, Any], on_gpu: bool) -> TrainSettings:
     """Paths come out absolute, so that a run resumes from any folder. Those in a file are relative to it."""
-    values = GPU_DEFAULTS if on_gpu else {}
+    values: dict[str, Any] = GPU_DEFAULTS if on_gpu else {}
     for source, given in ((file, read_toml(file) if file else {}), (None, flags)):
         checked, folder = validate(TrainSettings, given, source or "train"), source.parent if source else Path()
         paths = {
