@@ -25,6 +25,7 @@ from robotnav.settings import Settings
 _MEMORY_BEYOND_STOPPING_M = 1.1
 _BUMPER_ARC_RAD = np.linspace(-0.6, 0.6, 9)
 _SLOWEST_SCAN_S = 0.3
+_INCHING_PACE = 0.3
 _JUMP_M = 0.08
 """A correction of the pose beyond this, at 1 m from the robot, is more than the wheels' latest error."""
 
@@ -69,7 +70,7 @@ class Navigator:
         self._views: dict[Beams, SectorView] = {}
         self._sighting: Sighting | None = None
         self._period_s = profile.lidar.nominal.scan_period_s
-        self._free_to_move = False
+        self._pace = 0.0
         self._invisible = self._invisible_near = NO_POINTS
         for area in options.keep_out:
             if contains(area, 0j):
@@ -80,6 +81,7 @@ class Navigator:
     def step(self, scan: Scan, wheels: WheelOdometry, now_s: float, manual: Twist | None = None) -> Twist:
         """Quick. With `manual`, that takes the policy's place; pass `STOP` while the robot is held."""
         pose = self._odometry.update(wheels)
+        self._guard.may_inch = manual is None and self._memory is not None and self._memory.stuck
         sighting = self._take_in(scan, pose, now_s)
         remembered = pose.to_local(np.concatenate([self._surroundings.hidden, self._invisible_near]))
         known = np.concatenate([sighting.hits, remembered], dtype=np.complex64)
@@ -87,7 +89,8 @@ class Navigator:
         obstacles = np.concatenate([known, pose.to_local(self._surroundings.last_hits)], dtype=np.complex64)
         movers = pose.to_local(self._surroundings.movers)
         command = self._guard.limit(wanted, wheels.twist, obstacles, movers, pose, now_s, self._period_s)
-        self._free_to_move = manual is None and not self._guard.yielding
+        held_up = manual is not None or self._guard.yielding
+        self._pace = 0.0 if held_up else _INCHING_PACE if self._guard.inching else 1.0
         return command
 
     def think(self) -> None:
@@ -107,7 +110,7 @@ class Navigator:
         self._find_invisible_near()
         still = self._surroundings.update(sighting)
         if self._memory:
-            self._memory.think(sighting, still, self._free_to_move)
+            self._memory.think(sighting, still, self._pace)
 
     def check_goal(self, goal: complex) -> None:
         if any(contains(area, goal) for area in self._options.keep_out):
@@ -158,7 +161,7 @@ class Navigator:
     def _take_in(self, scan: Scan, pose: Pose, now_s: float) -> Sighting:
         if self._sighting:  # a slow link delivers fewer scans than the model's figure
             self._period_s += 0.2 * (min(now_s - self._sighting.now_s, _SLOWEST_SCAN_S) - self._period_s)
-        self._sighting = Sighting(scan, beams_of(self._profile.lidar, scan), pose, now_s)
+        self._sighting = Sighting(scan, beams_of(self._profile.lidar, scan), pose, now_s, self._guard.may_inch)
         return self._sighting
 
     def _steer(self, sighting: Sighting, known: Points, moving: Twist) -> Twist:
@@ -168,12 +171,13 @@ class Navigator:
         distance_m = abs(self.goal - pose.position)
         self.progress = self._judge_progress(distance_m)
         target = memory.route_point if memory else self.goal
+        backing_out = memory and memory.backing_out and self.progress == Progress.DRIVING
+        if backing_out and (way_back := self._guard.track.way_back(pose, now_s)):
+            return way_back
         if self.progress != Progress.DRIVING or target is None:
             if self.progress in (Progress.ARRIVED, Progress.UNREACHABLE) and memory:
                 memory.set_goal(None)
             return STOP
-        if memory and memory.backing_out and (way_back := self._guard.track.way_back(pose, now_s)):
-            return way_back
         if sighting.beams not in self._views:
             self._views[sighting.beams] = SectorView(self._policy.spec.sectors, sighting.beams)
         sectors_m = self._views[sighting.beams].of_points(known)

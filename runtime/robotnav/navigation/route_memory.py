@@ -18,6 +18,8 @@ GIVE_UP_S = 30.0
 _THINK_TRAVEL_M = 0.045
 _FORGET_EVERY_S = 0.45
 _HEADWAY_M = 0.3
+_STUCK_SHARE = 0.3
+"""Of the patience with a robot that makes no headway."""
 _BACK_OUT_M = 0.35
 _BACK_OUT_S = 5.0
 _SAME_PLACE_M = 0.8
@@ -54,6 +56,10 @@ class RouteMemory:
         return self._planner.route
 
     @property
+    def stuck(self) -> bool:
+        return self._stalled_s > _STUCK_SHARE * self._patience_s
+
+    @property
     def given_up(self) -> bool:
         return self._waited_s >= GIVE_UP_S
 
@@ -61,12 +67,12 @@ class RouteMemory:
         """Obstacles that the lidar cannot see, kept for the whole run."""
         self._map.mark(points)
 
-    def think(self, sighting: Sighting, still: NDArray[np.bool_], free_to_move: bool) -> None:
-        """`still` picks the hits worth remembering. Time counts as waited or stalled only when `free_to_move`."""
+    def think(self, sighting: Sighting, still: NDArray[np.bool_], pace: float) -> None:
+        """`still` picks the hits worth remembering. Only the share `pace` of the time counts as waited or stalled."""
         now_s, pose = sighting.now_s, sighting.pose
         if now_s - self._thought_s < self._think_every_s:
             return
-        elapsed_s, self._thought_s = min(now_s - self._thought_s, 0.5) * free_to_move, now_s
+        elapsed_s, self._thought_s = min(now_s - self._thought_s, 0.5) * pace, now_s
         if now_s - self._forgot_s >= _FORGET_EVERY_S:
             self._planner.opened |= self._map.forget_seen_past(sighting)
             self._forgot_s = now_s
@@ -76,15 +82,16 @@ class RouteMemory:
             return
         self._planner.think(pose.position, self._goal, now_s)
         at_the_end = self._planner.stops_short and len(self.route) and abs(self.route[-1] - pose.position) < 0.5
-        self.waiting = self._planner.walled_off or bool(at_the_end)
-        self.route_point = None if self.waiting else self._planner.route_point(pose.position)
+        shut = self._planner.walled_off or bool(at_the_end)
+        self.waiting = shut and not self.backing_out
+        self.route_point = None if shut else self._planner.route_point(pose.position)
         if self.waiting:
             self._wait(abs(self._goal - pose.position), elapsed_s)
         else:
-            self._watch_headway(pose, elapsed_s * (self.route_point is not None))
+            self._watch_headway(pose, elapsed_s * (self.backing_out or self.route_point is not None))
 
     def _wait(self, distance_m: float, elapsed_s: float) -> None:
-        self.backing_out, self._stalled_s = False, 0.0
+        self._stalled_s = 0.0
         if distance_m < self._looked_again_at_m - _FRESH_START_M < math.inf:  # an earlier hold-up is behind us
             self._waited_s, self._looked_again_at_m = 0.0, math.inf
         self._waited_s += elapsed_s

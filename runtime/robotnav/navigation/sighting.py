@@ -11,10 +11,12 @@ from robotnav.readings import Scan
 
 _BUNDLE_RAD = 0.025
 _NEIGHBOUR_BUNDLES = 2
+_NOISE_SPREAD_M = 0.05
 
 
 class Sighting:
-    def __init__(self, scan: Scan, beams: Beams, pose: Pose, now_s: float) -> None:
+    def __init__(self, scan: Scan, beams: Beams, pose: Pose, now_s: float, unbiased: bool = False) -> None:
+        """The least of several noisy ranges is too short. `unbiased` takes the median where they are one surface."""
         self.beams, self.pose, self.now_s = beams, pose, now_s
         self.ranges_m = beams.ranges_m(scan)
         self._bundle = bundle = max(1, round(_BUNDLE_RAD / abs(scan.angle_step_rad)))
@@ -23,6 +25,9 @@ class Sighting:
         np.fmin(self.ranges_m, np.inf, out=bundled_m[:count])
         nearest = bundled_m.reshape(-1, bundle).argmin(axis=1) + np.arange(0, count, bundle)
         self._nearest_m = bundled_m[nearest]
+        if unbiased:
+            median_m = np.sort(bundled_m.reshape(-1, bundle))[:, bundle // 2]
+            bundled_m[nearest] = np.where(median_m < self._nearest_m + _NOISE_SPREAD_M, median_m, self._nearest_m)
         nearest = nearest[self._nearest_m < np.inf]
         self.hit_ranges_m = bundled_m[nearest]
         self.hits: Points = beams.directions[nearest] * self.hit_ranges_m + beams.origin
