@@ -24,8 +24,7 @@ from robotnav_trainer.sim.routes import FreeSpace
 from robotnav_trainer.sim.virtual.trial import ROBOTNAV
 
 USUAL_WORLDS = 200
-USUAL_MAP_ENLARGEMENT = 3
-"""Of a generated office floor: about 60 m square."""
+USUAL_MAP_SIDE_M = 60
 
 
 def measure(*arguments: object) -> dict[str, float]:
@@ -44,7 +43,7 @@ def train(folder: Path, worlds: int, steps: int) -> dict[str, float]:
 
 def evaluate(folder: Path, area_factor: int) -> dict[str, float]:
     body = load_profile("create2").body
-    world = generate_world(np.random.default_rng(0), body, 0, USUAL_MAP_ENLARGEMENT * math.sqrt(area_factor))
+    world = generate_world(np.random.default_rng(0), body, 0, USUAL_MAP_SIDE_M * math.sqrt(area_factor))
     Image.fromarray(FreeSpace.of(world, body, 0.05).clearance_m > 0.03).save(folder / "map.png")
     (folder / "map.yaml").write_text("image: map.png\nresolution: 0.05\norigin: [0, 0, 0]\nfree_thresh: 0.2\n")
     return {"side_m": round(world.bounds_m[2])} | measure("eval", "--tasks", folder / "map.yaml", "--episodes", 20)

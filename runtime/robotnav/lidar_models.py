@@ -22,6 +22,8 @@ LIDAR_MODELS = {
     "utm-30lx": LidarModel(*_QUARTER_DEGREE_FAN, 30.0, 0.01),
     "ust-10lx": LidarModel(*_QUARTER_DEGREE_FAN, 10.0, 0.01),
     "ust-20lx": LidarModel(*_QUARTER_DEGREE_FAN, 20.0, 0.01),
+    # The scanner of the thesis's simulator, with the range of the URG-04LX that it stands for.
+    "thesis": LidarModel(math.radians(-135), math.radians(270 / 683), 684, 0.1, 5.6, 0.01),
     # The UST-10 as the BARN challenge simulates it.
     "barn-ust-10": LidarModel(math.radians(-135), math.radians(270 / 719), 720, 0.02, 30.0, 0.001),
 }

@@ -116,6 +116,8 @@ class BaseSettings(Settings):
     """Distance between the wheels, where it differs from the driver's own figure."""
     wheel_scale: float = Field(1.0, ge=0.25, le=4)
     """True distance over the distance that the wheels report."""
+    skid_steer: bool = False
+    """Four driven wheels, not two and casters. Only MuJoCo needs to know."""
     low_battery_v: float | None = Field(None, ge=0, le=100)
     """Replaces the driver's own threshold."""
 
@@ -124,7 +126,7 @@ class Profile(Settings):
     format_version: Literal[1] = 1
     name: str = "robot"
     policy: str | None = None
-    """A shipped policy's name, or an ONNX file."""
+    """A shipped policy's or a classical controller's name, or an ONNX file."""
     goal_tolerance_m: float = Field(0.3, ge=0.05, le=2)
     body: Body
     limits: Limits = Limits()

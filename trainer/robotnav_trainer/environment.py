@@ -1,6 +1,5 @@
 """The simulator as Gymnasium environments, single and vector. Importing this module registers them."""
 
-import math
 from typing import Any
 
 import gymnasium
@@ -11,12 +10,12 @@ from gymnasium.vector.utils import batch_space
 
 from robotnav.geometry import Floats
 from robotnav.profile import load_profile
+from robotnav_trainer.plain_inputs import plain_scale
 from robotnav_trainer.rewards import reward_named
 from robotnav_trainer.sim.batch import EXAM, BatchSimulator, Curriculum
 from robotnav_trainer.sim.course import training_course, validation_course
 
 ENVIRONMENT_ID = "robotnav/Navigate-v0"
-FAR_GOAL_M = 20.0
 _PLAIN = Curriculum(guided_share=0.0, crowded_share=0.0, margin_m=0.0)
 
 
@@ -41,9 +40,8 @@ class NavigateVectorEnv(VectorEnv):
         course = validation_course(profile.body, num_envs) if validation else training_course(profile.body, 0, worlds)
         self._simulator = BatchSimulator(profile, course, num_envs, 0, EXAM if validation else _PLAIN)
         self._reward, self._discount = reward_named(reward), discount
-        sectors = self._simulator.spec.sectors
         self._top = np.array([profile.limits.max_speed_m_s, profile.limits.max_turn_rad_s], np.float32)
-        self._scale = np.array([FAR_GOAL_M, math.pi, *self._top, *[sectors.max_range_m] * sectors.count], np.float32)
+        self._scale = plain_scale(self._simulator.spec)
         self.num_envs = num_envs
         self.single_observation_space, self.single_action_space = Box(-1, 1, self._scale.shape), Box(-1, 1, (2,))
         self.observation_space = batch_space(self.single_observation_space, num_envs)

@@ -15,14 +15,15 @@ from torch import Tensor, nn
 from robotnav.errors import RobotnavError
 from robotnav.geometry import Pose, Twist
 from robotnav.navigation.policy import Policy
-from robotnav.navigation.policy_format import METADATA_KEY, OUTPUT_NAMES, Observation, PolicySpec
+from robotnav.navigation.policy_format import METADATA_KEY, OUTPUT_NAMES, Observation
 from robotnav.profile import Profile
-from robotnav_trainer.features import Features
+from robotnav_trainer.features import FeatureModule
 from robotnav_trainer.sim.batch import BatchSimulator, Curriculum
 from robotnav_trainer.sim.course import validation_course
 
 OPSET = 13
 IR_VERSION = 7
+_INPUT_NAMES = [*Observation._fields, "state"]
 _OVERDRIVE = 1.3
 """A squashed action never quite gets to 1, yet top speed and standing still must be within reach."""
 _CHECK_STEPS = 120
@@ -35,10 +36,10 @@ class Pilot(nn.Module):
     half_range: Tensor
     middle: Tensor
 
-    def __init__(self, spec: PolicySpec, actor: nn.Module) -> None:
+    def __init__(self, features: FeatureModule, actor: nn.Module) -> None:
         super().__init__()
-        self.features, self.actor = Features(spec), actor
-        self.spec = spec.model_copy(update={"state_size": self.features.state_size})
+        self.features, self.actor = features, actor
+        self.spec = spec = features.spec.model_copy(update={"state_size": features.state_size})
         self.register_buffer("half_range", torch.tensor([spec.limits.max_speed_m_s / 2, spec.limits.max_turn_rad_s]))
         self.register_buffer("middle", torch.tensor([spec.limits.max_speed_m_s / 2, 0.0]))
 
@@ -54,9 +55,13 @@ class Pilot(nn.Module):
 def export_policy(pilot: Pilot, profile: Profile) -> bytes:
     """The ONNX file's bytes, once onnxruntime has driven a stretch with them just as PyTorch does."""
     pilot = copy.deepcopy(pilot).cpu().eval()
-    simulator = BatchSimulator(profile, validation_course(profile.body, 1), 1, 0, Curriculum())
+    simulator = BatchSimulator(
+        profile, validation_course(profile.body, 1), 1, 0, Curriculum(), sectors=pilot.spec.sectors
+    )
     example = (*map(torch.from_numpy, simulator.observe()), torch.zeros(1, pilot.spec.state_size))
     graph = _branch_on_guided(*(_trace(pilot, example, always_guided) for always_guided in (True, False)))
+    for name, tensor in zip(_INPUT_NAMES, example, strict=True):  # tracing drops any that go unused
+        graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, tensor.shape))
     model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
     helper.set_model_props(model, {METADATA_KEY: pilot.spec.model_dump_json()})
     onnx.checker.check_model(model)
@@ -69,7 +74,7 @@ def _trace(pilot: Pilot, example: tuple[Tensor, ...], always_guided: bool) -> on
     pilot.features.always_guided = always_guided
     # Only the tracing exporter writes opset 13, which the oldest Jetson runtimes need.
     with warnings.catch_warnings(action="ignore"):
-        names = {"input_names": [*Observation._fields, "state"], "output_names": OUTPUT_NAMES}
+        names = {"input_names": _INPUT_NAMES, "output_names": OUTPUT_NAMES}
         torch.onnx.export(pilot, example, file, opset_version=OPSET, dynamo=False, **names)  # type: ignore[arg-type]
     return onnx.load_from_string(file.getvalue()).graph
 
@@ -84,7 +89,7 @@ def _branch_on_guided(guided: onnx.GraphProto, general: onnx.GraphProto) -> onnx
         helper.make_node("Cast", ["guided"], ["is_guided"], to=onnx.TensorProto.BOOL),
         helper.make_node("If", ["is_guided"], OUTPUT_NAMES, **branches),
     ]
-    return helper.make_graph(nodes, "policy", general.input, general.output)
+    return helper.make_graph(nodes, "policy", [], general.output)
 
 
 @torch.no_grad()

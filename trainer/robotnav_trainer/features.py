@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from robotnav.navigation.policy_format import PolicySpec
+from robotnav_trainer.plain_inputs import plain_scale
 
 CRUMBS = 64
 TICKS_PER_CRUMB = 10
@@ -44,6 +45,7 @@ class Features(nn.Module):
         super().__init__()
         self.always_guided = False
         """A promise that `guided` is 1, which spares the work that only an unguided robot needs."""
+        self.spec = spec
         self.layout = layout = spec.sectors
         self._front_m = spec.body.front_m + spec.body.radius_m
         self._state_parts = [layout.count, 3, layout.count + 3, 3 * CRUMBS, 1, 1]
@@ -155,6 +157,26 @@ class Features(nn.Module):
         own = (spots * spots).sum(dim=1, keepdim=True) / -2
         probes = torch.cat([spots, torch.ones_like(own), own], dim=1).transpose(1, 2) / _TRAIL_BLUR_M**2
         return torch.log1p((probes @ crumbs).clamp_(min=-20).exp_().sum(dim=2))
+
+
+class PlainFeatures(nn.Module):
+    """The thesis's eq. 5.1: goal, velocity and sectors, with no state."""
+
+    scale: Tensor
+
+    def __init__(self, spec: PolicySpec) -> None:
+        super().__init__()
+        self.spec, self.always_guided = spec, False
+        self.register_buffer("scale", torch.from_numpy(plain_scale(spec)), persistent=False)
+        self.size, self.state_size = len(self.scale), 0
+
+    def forward(
+        self, sectors_m: Tensor, goal: Tensor, velocity: Tensor, pose: Tensor, guided: Tensor, state: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        return (torch.cat([goal, velocity, sectors_m], dim=1) / self.scale).clamp(-1, 1), state
+
+
+FeatureModule = Features | PlainFeatures
 
 
 def _pooled(values: Tensor, width: int, stride: int, padding: int = 0) -> Tensor:

@@ -30,7 +30,9 @@ def deploy(
         list[str] | None, typer.Option(metavar="X,Y", help="Go there at once, then exit. Repeat it, or give a file.")
     ] = None,
     timeout: Timeout = None,
-    policy: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the profile's.")] = None,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Or potential-field. Default: the profile's.")
+    ] = None,
     max_speed: Annotated[float | None, typer.Option(metavar="M/S", help="Stay below this speed.")] = None,
     keep_out: Annotated[
         list[str] | None,

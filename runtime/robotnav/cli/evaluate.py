@@ -2,6 +2,7 @@
 
 import json
 import os
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
@@ -12,27 +13,36 @@ from robotnav.errors import InputError
 
 commands = typer.Typer()
 
+Tasks = Annotated[
+    Path | None,
+    typer.Option(metavar="CSV|YAML", help="A task file, or a ROS map to draw tasks on. Default: generated worlds."),
+]
+Episodes = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, max=20_000, help="Default: all of a file, 100 on a map, 500 generated."),
+]
+
+
+class Simulator(StrEnum):
+    BUILTIN = auto()
+    MUJOCO = auto()
+
 
 @commands.command("eval")
 def evaluate(
     policy: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Default: the profile's. Or a baseline: straight, dynamic-window."),
+        typer.Option(metavar="FILE", help="Default: the profile's. Or straight, potential-field, dynamic-window."),
     ] = None,
-    tasks: Annotated[
-        Path | None,
-        typer.Option(metavar="CSV|YAML", help="A task file, or a ROS map to draw tasks on. Default: generated worlds."),
-    ] = None,
+    tasks: Tasks = None,
     robot: Annotated[str, typer.Option(metavar="P", help="A shipped profile's name, or a TOML file.")] = "create2",
-    episodes: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, max=20_000, help="Default: all of a file, 100 on a map, 500 generated."),
-    ] = None,
+    episodes: Episodes = None,
     policy_only: Annotated[bool, typer.Option("--policy-only", help="No route memory and no guard.")] = False,
     no_memory: Annotated[bool, typer.Option("--no-memory", help="The guard, but no route memory.")] = False,
     ablations: Annotated[bool, typer.Option("--ablations", help="Also score each part of the navigator.")] = False,
     drift: Annotated[bool, typer.Option("--drift", help="Wheels misreport, and scan matching corrects them.")] = False,
     people: Annotated[int, typer.Option(metavar="N", min=0, max=200, help="Walkers near the route.")] = 0,
+    simulator: Annotated[Simulator, typer.Option(case_sensitive=False)] = Simulator.BUILTIN,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**31 - 1)] = 0,
     picture: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the paths, failures first.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -40,6 +50,8 @@ def evaluate(
     """Score a policy in simulation, with the navigator that drives the robot."""
     if picture and not (picture.parent.is_dir() and picture.suffix.lower() in (".png", ".svg", ".pdf", ".jpg")):
         raise InputError(f"Cannot write the picture {picture}. Give a .png in a folder that exists.")
+    if people and simulator == Simulator.MUJOCO:
+        raise InputError("People walk only in the built-in simulator. Leave out --people or --simulator.")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a process of its own
     from rich.console import Console
     from rich.progress import track
@@ -51,9 +63,12 @@ def evaluate(
         from robotnav_trainer.evaluation.episode import Conditions, Result, Stack
         from robotnav_trainer.evaluation.runner import Trial, ablations_of, run_trial
         from robotnav_trainer.evaluation.task_sets import load_tasks
+    if simulator == Simulator.MUJOCO:
+        with needs_extra("mujoco"):
+            import robotnav_trainer.sim.mujoco_robot  # noqa: F401
 
     stack = Stack.BARE if policy_only else Stack.GUARD if no_memory else Stack.MEMORY
-    trial = Trial(load_profile(robot), policy, Conditions(stack, drift, people), seed)
+    trial = Trial(load_profile(robot), policy, Conditions(stack, drift, people, simulator == Simulator.MUJOCO), seed)
     trial.steering()  # a bad policy is refused before the slow part
     task_set = load_tasks(tasks, trial.profile.body, episodes, seed)
     progress = Console(stderr=True)

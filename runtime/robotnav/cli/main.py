@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from robotnav.cli import deploy, doctor, evaluate, remote, replay, workstation
+from robotnav.cli import compare, deploy, doctor, evaluate, remote, replay, workstation
 from robotnav.errors import RobotnavError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.add_typer(workstation.commands)
 app.add_typer(evaluate.commands)
+app.add_typer(compare.commands)
 app.add_typer(deploy.commands)
 app.add_typer(remote.commands)
 app.add_typer(doctor.commands)

@@ -22,19 +22,36 @@ class Device(StrEnum):
     CUDA = auto()
 
 
+Robot = Annotated[str | None, typer.Option(metavar="P", help="Profile name or TOML file. Default: create2.")]
+Minutes = Annotated[float | None, typer.Option(metavar="M", help="Train for this long.")]
+Steps = Annotated[int | None, typer.Option(metavar="N", help="Train for this many steps; repeats exactly.")]
+Preset = Annotated[str | None, typer.Option(metavar="NAME", help="thesis: the set-up of Miranda's thesis.")]
+SettingsFile = Annotated[Path | None, typer.Option(metavar="TOML", help="A file of settings; flags win.")]
+Randomisation = Annotated[bool | None, typer.Option(help="Off: one world, and the same flaws in every episode.")]
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value is not None}
+
+
 @commands.command()
 def train(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the run.")],
-    robot: Annotated[str | None, typer.Option(metavar="P", help="Profile name or TOML file. Default: create2.")] = None,
-    algo: Annotated[str | None, typer.Option(metavar="A", help="Default: sac.")] = None,
-    reward: Annotated[str | None, typer.Option(metavar="R", help="Default: combined.")] = None,
+    robot: Robot = None,
+    algo: Annotated[str | None, typer.Option(metavar="A", help="sac (default), td3 or ddpg.")] = None,
+    reward: Annotated[
+        str | None, typer.Option(metavar="R", help="A name or module:function. Default: combined.")
+    ] = None,
+    potential: Annotated[str | None, typer.Option(metavar="MODULE:FUNCTION", help="Shape the reward with it.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
-    minutes: Annotated[float | None, typer.Option(metavar="M", help="Train for this long.")] = None,
-    steps: Annotated[int | None, typer.Option(metavar="N", help="Train for this many steps; repeats exactly.")] = None,
+    minutes: Minutes = None,
+    steps: Steps = None,
     target_success: Annotated[float | None, typer.Option(metavar="SHARE", help="Stop early, as in 0.8.")] = None,
     maps: Annotated[list[str] | None, typer.Option("--map", metavar="YAML", help="Also train on a ROS map.")] = None,
     start_from: Annotated[str | None, typer.Option("--from", metavar="DIR", help="Fine-tune an earlier run.")] = None,
-    settings: Annotated[Path | None, typer.Option(metavar="TOML", help="A file of settings; flags win.")] = None,
+    preset: Preset = None,
+    settings: SettingsFile = None,
+    domain_randomisation: Randomisation = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
     device: Annotated[
         Device, typer.Option(case_sensitive=False, help="auto takes CUDA if there is one.")
@@ -42,11 +59,9 @@ def train(
 ) -> None:
     """Train a policy in simulation, and leave the best one as DIR/policy.onnx."""
     began_s = time.monotonic()
-    flags: dict[str, Any] = {"robot": robot, "algo": algo, "reward": reward, "seed": seed, "minutes": minutes}
-    flags |= {"steps": steps, "target_success": target_success, "maps": maps or None, "start_from": start_from}
-    flags = {key: value for key, value in flags.items() if value is not None}
-    if resume and (flags or settings):
-        raise InputError("--resume keeps the run's own settings. To change them, start a new run with --from.")
+    flags = given(robot=robot, algo=algo, reward=reward, potential=potential, seed=seed, minutes=minutes, steps=steps)
+    flags |= given(target_success=target_success, maps=maps or None, start_from=start_from)
+    flags |= given(domain_randomisation=domain_randomisation)
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from robotnav.profile import load_profile
@@ -56,22 +71,27 @@ def train(
         from robotnav_trainer.training.checkpoint import Checkpoint, load_checkpoint
         from robotnav_trainer.training.hardware import choose_device
         from robotnav_trainer.training.run_folder import POLICY_NAME, refuse_occupied
-        from robotnav_trainer.training.settings import resolve_settings
+        from robotnav_trainer.training.settings import check_resumable, given_settings, resolve_settings
+        from robotnav_trainer.training.trainer import Ingredients
 
     hardware = choose_device(device)
     if resume:
         start = load_checkpoint(out)
         if start.finished:
             raise InputError(f"The run in {out} has finished. To train further, start a new run with --from.")
+        check_resumable(start.settings, given_settings(preset, settings, flags))
     else:
         refuse_occupied(out)
-        chosen = resolve_settings(settings, flags, on_gpu=hardware.type == "cuda")
+        chosen = resolve_settings(preset, settings, flags, on_gpu=hardware.type == "cuda")
         start = Checkpoint(settings=chosen, profile=load_profile(chosen.robot))
-    last, signal_number = run.train(start, out, hardware, began_s)
+    last, signal_number = run.train(Ingredients.gather(start), out, hardware, os.cpu_count() or 1, began_s)
     assert last.best is not None  # every run ends with a validation
     print(f"{out / POLICY_NAME}: {last.best.success:.0%} arrive, {last.best.collision:.1%} collide in validation.")
     if signal_number:
-        print(f"Stopped early. Go on with: robotnav train --resume --out {shlex.quote(str(out))}", file=sys.stderr)
+        again = [word for key, value in last.settings.own_code.items() for word in (f"--{key}", value)]
+        print(
+            "Stopped early. Go on with: robotnav train --resume --out", shlex.join([str(out), *again]), file=sys.stderr
+        )
         raise typer.Exit(128 + signal_number)
 
 

@@ -3,12 +3,12 @@
 import importlib
 import inspect
 import pkgutil
-import runpy
 from functools import cache
 
 from robotnav.devices import bases
 from robotnav.devices.interface import Base
 from robotnav.errors import InputError
+from robotnav.own_code import load_own
 
 
 def base_names() -> list[str]:
@@ -33,11 +33,7 @@ def _is_driver(kind: object) -> bool:
 
 def _own_driver(name: str) -> type[Base]:
     source, _, class_name = name.rpartition(":")
-    try:
-        names = runpy.run_path(source) if source.endswith(".py") else vars(importlib.import_module(source))
-    except Exception as error:  # the user's code may raise anything
-        raise InputError(f"Cannot load the base driver {source}: {error}. Correct it, or base.driver.") from error
-    kind = names.get(class_name)
+    kind = load_own(name, "base driver")
     if kind is None or not _is_driver(kind):
         raise InputError(f"{source} has no class {class_name} derived from robotnav.devices.Base. Correct base.driver.")
     missing = [attribute for attribute in ("baud", "stop_bytes") if not getattr(kind, attribute, None)]

@@ -66,7 +66,7 @@ def _check_policy(report: Report, path: Path | None) -> None:
     policy = load_policy(report.profile, path)
     report.ok("policy", f"{policy.path.name} runs and fits this robot")
     if path:
-        report.profile = report.profile.model_copy(update={"policy": str(path.resolve())})
+        report.profile = report.profile.model_copy(update={"policy": str(path.resolve() if path.is_file() else path)})
 
 
 def _test_motion(report: Report, supervisor: Supervisor) -> None:

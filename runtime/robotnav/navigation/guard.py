@@ -9,9 +9,6 @@ from robotnav.navigation.track import Track
 from robotnav.profile import Profile
 
 MARGIN_M = 0.025
-INCHING_MARGIN_M = 0.01
-INCHING_M_S = 0.08
-"""A stuck robot may use the smaller margin while no part of it moves faster than this."""
 MAX_REVERSE_M_S = 0.15
 EXPIRY_SLACK_S = 0.025
 """How late whoever drives the base may be in stopping it once a command has expired."""
@@ -41,14 +38,11 @@ class Guard:
         self.track = Track(profile.body)
         self.yielding = False
         """The last command was cut to let something that moves go by."""
-        self.may_inch = self.inching = False
-        """Whether the smaller margin is allowed, and whether the last command needed it."""
 
     def limit(
         self, wanted: Twist, moving: Twist, obstacles: Points, movers: Points, pose: Pose, now_s: float, period_s: float
     ) -> Twist:
         """`moving` is the measured velocity, and points are in the body frame. The answer is never faster."""
-        self.inching = False
         wanted = self._yield_to(movers, self._within_limits(wanted), period_s)
         if wanted == STOP:
             return STOP
@@ -73,15 +67,8 @@ class Guard:
             return wanted
         candidates = _FALLBACKS * wanted
         closest_m, allowed = self._try(candidates, moving, obstacles, held_s, braking_s, pose, now_s)
-        allowed &= candidates.any(axis=1)
-        roomy = clear = (closest_m >= needed_m).all(axis=1)
-        if self.may_inch:
-            slow = np.abs(candidates) @ (1, self._corner_m) <= INCHING_M_S
-            clear = roomy | slow & (closest_m >= np.minimum(needed_m, INCHING_MARGIN_M)).all(axis=1)
-        if not allowed[best := (allowed & clear).argmax()] or not clear[best]:
-            return STOP
-        self.inching = not roomy[best]
-        return Twist(*candidates[best].tolist())
+        allowed &= (closest_m >= needed_m).all(axis=1) & candidates.any(axis=1)
+        return Twist(*candidates[allowed.argmax()].tolist()) if allowed.any() else STOP
 
     def _within_limits(self, wanted: Twist) -> Twist:
         """Slowed along the same arc."""

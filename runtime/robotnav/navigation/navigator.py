@@ -2,18 +2,19 @@
 
 import math
 from enum import StrEnum, auto
-from typing import Annotated, Protocol
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from robotnav.errors import InputError
-from robotnav.geometry import ORIGIN, STOP, Floats, Points, Pose, Twist
+from robotnav.geometry import ORIGIN, STOP, Points, Pose, Twist
+from robotnav.navigation import inching
 from robotnav.navigation.guard import Guard, command_life_s
 from robotnav.navigation.keep_out import Polygon, contains, fence
 from robotnav.navigation.mounting import Beams, beams_of
 from robotnav.navigation.odometry import Odometry
-from robotnav.navigation.policy_format import ARRIVAL_SHARE, PolicySpec
+from robotnav.navigation.policy_format import ARRIVAL_SHARE, Steering
 from robotnav.navigation.route_memory import RouteMemory
 from robotnav.navigation.sectors import SectorView
 from robotnav.navigation.sighting import Sighting
@@ -25,7 +26,6 @@ from robotnav.settings import Settings
 _MEMORY_BEYOND_STOPPING_M = 1.1
 _BUMPER_ARC_RAD = np.linspace(-0.6, 0.6, 9)
 _SLOWEST_SCAN_S = 0.3
-_INCHING_PACE = 0.3
 _JUMP_M = 0.08
 """A correction of the pose beyond this, at 1 m from the robot, is more than the wheels' latest error."""
 
@@ -37,16 +37,6 @@ class Progress(StrEnum):
     """The way or the goal is blocked; it may yet clear."""
     ARRIVED = auto()
     UNREACHABLE = auto()
-
-
-class Steering(Protocol):
-    """What makes the motion: a `Policy`, or a classical controller in its place."""
-
-    spec: PolicySpec
-
-    def reset(self) -> None: ...
-
-    def act(self, sectors_m: Floats, goal: complex, guided: bool, twist: Twist, pose: Pose, now_s: float) -> Twist: ...
 
 
 class NavigatorOptions(Settings):
@@ -81,7 +71,6 @@ class Navigator:
     def step(self, scan: Scan, wheels: WheelOdometry, now_s: float, manual: Twist | None = None) -> Twist:
         """Quick. With `manual`, that takes the policy's place; pass `STOP` while the robot is held."""
         pose = self._odometry.update(wheels)
-        self._guard.may_inch = manual is None and self._memory is not None and self._memory.stuck
         sighting = self._take_in(scan, pose, now_s)
         remembered = pose.to_local(np.concatenate([self._surroundings.hidden, self._invisible_near]))
         known = np.concatenate([sighting.hits, remembered], dtype=np.complex64)
@@ -89,8 +78,15 @@ class Navigator:
         obstacles = np.concatenate([known, pose.to_local(self._surroundings.last_hits)], dtype=np.complex64)
         movers = pose.to_local(self._surroundings.movers)
         command = self._guard.limit(wanted, wheels.twist, obstacles, movers, pose, now_s, self._period_s)
-        held_up = manual is not None or self._guard.yielding
-        self._pace = 0.0 if held_up else _INCHING_PACE if self._guard.inching else 1.0
+        self._pace = float(manual is None and not self._guard.yielding)
+        if self._pace and self._memory and self._memory.stuck:
+            body, fresh = self._profile.body, sighting.denoised_hits(inching.LENIENCE_M)
+            obstacles = np.concatenate([fresh, remembered], dtype=np.complex64)
+            slow = self._guard.limit(
+                inching.slowed(wanted, body), wheels.twist, obstacles, movers, pose, now_s, self._period_s
+            )
+            if inching.outline_speed_m_s(slow, body) > inching.outline_speed_m_s(command, body):
+                command, self._pace = slow, inching.TIME_SHARE
         return command
 
     def think(self) -> None:
@@ -161,7 +157,7 @@ class Navigator:
     def _take_in(self, scan: Scan, pose: Pose, now_s: float) -> Sighting:
         if self._sighting:  # a slow link delivers fewer scans than the model's figure
             self._period_s += 0.2 * (min(now_s - self._sighting.now_s, _SLOWEST_SCAN_S) - self._period_s)
-        self._sighting = Sighting(scan, beams_of(self._profile.lidar, scan), pose, now_s, self._guard.may_inch)
+        self._sighting = Sighting(scan, beams_of(self._profile.lidar, scan), pose, now_s)
         return self._sighting
 
     def _steer(self, sighting: Sighting, known: Points, moving: Twist) -> Twist:

@@ -9,7 +9,8 @@ import onnxruntime
 
 from robotnav.errors import InputError
 from robotnav.geometry import ORIGIN, STOP, Floats, Pose, Twist
-from robotnav.navigation.policy_format import METADATA_KEY, OUTPUT_NAMES, Observation, PolicySpec
+from robotnav.navigation.controllers import CONTROLLERS
+from robotnav.navigation.policy_format import METADATA_KEY, OUTPUT_NAMES, Observation, PolicySpec, Steering
 from robotnav.profile import SHIPPED, Profile
 from robotnav.settings import validate
 
@@ -66,8 +67,10 @@ class Policy:
         return command
 
 
-def load_policy(profile: Profile, path: Path | None = None) -> Policy:
-    """The given file, else the profile's, else any shipped policy that fits. It has run once when this returns."""
+def load_policy(profile: Profile, path: Path | None = None) -> Steering:
+    """The given file or controller, else the profile's, else any shipped policy that fits. A policy has run once."""
+    if controller := CONTROLLERS.get(str(path or profile.policy).lower()):
+        return controller(profile)
     remedy = "Train one for this robot with `robotnav train --robot PROFILE --out DIR`, and pass it as --policy."
     shipped = {file.stem: file for file in sorted((SHIPPED / "models").glob("*.onnx"))}
     if path is None and profile.policy is None:

@@ -1,12 +1,13 @@
 """What a policy file holds besides its weights, and whether that suits a robot."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import Field
 
-from robotnav.geometry import Floats
+from robotnav.geometry import Floats, Pose, Twist
 from robotnav.navigation.mounting import beams_of
 from robotnav.navigation.sectors import SectorLayout, SectorView
 from robotnav.profile import Body, Limits, Profile
@@ -54,6 +55,18 @@ class PolicySpec(Settings):
         if stop_m > 2 * trained_m:
             return f"it was trained to stop within {trained_m:.2f} m, and the robot needs {stop_m:.2f} m"
         return blind_spot(self.sectors, profile)
+
+
+class Steering(Protocol):
+    """What makes the motion: a `Policy`, or a classical controller in its place."""
+
+    spec: PolicySpec
+    path: Path
+    """The file, or a controller's name."""
+
+    def reset(self) -> None: ...
+
+    def act(self, sectors_m: Floats, goal: complex, guided: bool, twist: Twist, pose: Pose, now_s: float) -> Twist: ...
 
 
 def blind_spot(layout: SectorLayout, profile: Profile) -> str | None:

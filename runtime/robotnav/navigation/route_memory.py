@@ -22,6 +22,7 @@ _STUCK_SHARE = 0.3
 """Of the patience with a robot that makes no headway."""
 _BACK_OUT_M = 0.35
 _BACK_OUT_S = 5.0
+_TURNING_ROOM_M = 0.06
 _SAME_PLACE_M = 0.8
 _FRESH_START_M = 3.0
 
@@ -106,6 +107,8 @@ class RouteMemory:
         self._stalled_s += elapsed_s
         moved_m = abs(pose.position - self._anchor)
         if self.backing_out:
+            if moved_m >= _BACK_OUT_M and not self._has_room_to_turn(pose.position):
+                self._anchor, self._stalled_s, moved_m = pose.position, 0.0, 0.0
             self.backing_out = moved_m < _BACK_OUT_M and self._stalled_s < _BACK_OUT_S
             if self.backing_out:
                 return
@@ -115,6 +118,10 @@ class RouteMemory:
             self._shun_if_wedged_here_before(pose.position)
             self.backing_out = True
         self._anchor, self._stalled_s = pose.position, 0.0
+
+    def _has_room_to_turn(self, position: complex) -> bool:
+        body, level = self._profile.body, self._map.levels_at(np.array([position]))[0]
+        return bool(body.radius_m or level <= self._map.level_at(body.swing_radius_m + _TURNING_ROOM_M))
 
     def _shun_if_wedged_here_before(self, position: complex) -> None:
         if abs(position - self._wedged_at) < _SAME_PLACE_M:

@@ -15,23 +15,26 @@ _NOISE_SPREAD_M = 0.05
 
 
 class Sighting:
-    def __init__(self, scan: Scan, beams: Beams, pose: Pose, now_s: float, unbiased: bool = False) -> None:
-        """The least of several noisy ranges is too short. `unbiased` takes the median where they are one surface."""
+    def __init__(self, scan: Scan, beams: Beams, pose: Pose, now_s: float) -> None:
         self.beams, self.pose, self.now_s = beams, pose, now_s
         self.ranges_m = beams.ranges_m(scan)
         self._bundle = bundle = max(1, round(_BUNDLE_RAD / abs(scan.angle_step_rad)))
         count = len(self.ranges_m)
         bundled_m = np.full(count + -count % bundle, np.inf, np.float32)
         np.fmin(self.ranges_m, np.inf, out=bundled_m[:count])
-        nearest = bundled_m.reshape(-1, bundle).argmin(axis=1) + np.arange(0, count, bundle)
+        self._bundles_m = bundled_m.reshape(-1, bundle)
+        nearest = self._bundles_m.argmin(axis=1) + np.arange(0, count, bundle)
         self._nearest_m = bundled_m[nearest]
-        if unbiased:
-            median_m = np.sort(bundled_m.reshape(-1, bundle))[:, bundle // 2]
-            bundled_m[nearest] = np.where(median_m < self._nearest_m + _NOISE_SPREAD_M, median_m, self._nearest_m)
         nearest = nearest[self._nearest_m < np.inf]
         self.hit_ranges_m = bundled_m[nearest]
         self.hits: Points = beams.directions[nearest] * self.hit_ranges_m + beams.origin
         """Body frame: the nearest hit in each bundle of beams about 1.4 degrees wide."""
+
+    def denoised_hits(self, beyond_m: float) -> Points:
+        """The least of several noisy ranges is too short. This takes the median where a bundle shows one surface."""
+        median_m = np.sort(self._bundles_m[self._nearest_m < np.inf])[:, self._bundle // 2]
+        ranges_m = np.where(median_m < self.hit_ranges_m + _NOISE_SPREAD_M, median_m, self.hit_ranges_m) + beyond_m
+        return (self.hits - self.beams.origin) * (ranges_m / self.hit_ranges_m) + self.beams.origin
 
     def look_at(self, points: Points) -> tuple[NDArray[np.intp], Floats]:
         """For start-frame points: the beam toward each, to pass to the methods below, and its distance."""

@@ -7,7 +7,8 @@ from pathlib import Path
 from robotnav.errors import InputError
 from robotnav.geometry import STOP, Twist
 from robotnav.navigation.navigator import Navigator, NavigatorOptions
-from robotnav.navigation.policy import Policy, load_policy
+from robotnav.navigation.policy import load_policy
+from robotnav.navigation.policy_format import Steering
 from robotnav.replay.reader import Recording
 from robotnav.service.recording_format import POLICY_NAME, Bump, Gap, Goal, Step
 from robotnav.settings import validate
@@ -71,7 +72,7 @@ def compare_commands(recording: Recording, policy_path: Path | None = None) -> C
     return comparison
 
 
-def _policy(recording: Recording, path: Path | None) -> Policy:
+def _policy(recording: Recording, path: Path | None) -> Steering:
     recorded = None if path else recording.policy()
     if recorded is None:
         return load_policy(recording.profile, path)

@@ -43,7 +43,7 @@ def open_robot(
         devices.callback(base.close)
         with supervisor.explaining_a_crash():
             from robotnav.navigation.navigator import Navigator, NavigatorOptions
-            from robotnav.navigation.policy import load_policy
+            from robotnav.navigation.policy import Policy, load_policy
             from robotnav.service.loop import ControlLoop
             from robotnav.service.recording import Recorder
 
@@ -54,7 +54,9 @@ def open_robot(
         sys.setswitchinterval(0.0005)  # how long another thread may keep the loop waiting
         _await([lidar.connection.attempt, base.connection.attempt], signals)
         top_speed_m_s = min(profile.limits.max_speed_m_s, options.max_speed_m_s or profile.limits.max_speed_m_s)
-        with Recorder(recordings, profile, options, policy.path) as recorder:
+        policy_file = policy.path if isinstance(policy, Policy) else None
+        recorded_profile = profile if policy_file else profile.model_copy(update={"policy": policy.path.name})
+        with Recorder(recordings, recorded_profile, options, policy_file) as recorder:
             loop = ControlLoop(lidar, base, supervisor, navigator, recorder, top_speed_m_s)
             try:
                 yield loop

@@ -1,7 +1,7 @@
 """Learners, chosen by name. Each module here has a class `Learner` with this interface."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -10,13 +10,15 @@ from robotnav_trainer.algorithms._replay import Batch
 from robotnav_trainer.plugins import choose
 
 
-class Sizes(NamedTuple):
+class Recipe(NamedTuple):
     actor_inputs: int
     critic_inputs: int
     """An observation is this wide; the actor sees only its first `actor_inputs` columns."""
     actions: int
     actor_hidden: tuple[int, ...]
     critic_hidden: tuple[int, ...]
+    target_rate: float
+    policy_noise: float
 
 
 class Learner(Protocol):
@@ -29,6 +31,11 @@ class Learner(Protocol):
         """One round of learning; returns its metrics. It must not read a value back from the device."""
 
 
-def learner_named(name: str) -> Callable[[Sizes], Learner]:
+def learner_named(name: str) -> Callable[[Recipe], Learner]:
     """The learner builds its networks on PyTorch's default device."""
     return choose(__name__, "learner", name).Learner
+
+
+def learner_defaults(name: str) -> dict[str, Any]:
+    """The training settings in which this learner's module departs from the usual defaults."""
+    return getattr(choose(__name__, "learner", name), "DEFAULTS", {})

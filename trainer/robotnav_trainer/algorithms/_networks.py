@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from robotnav_trainer.algorithms._replay import Batch
+
 
 def perceptron(*widths: int) -> nn.Sequential:
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))]
@@ -13,19 +15,20 @@ def perceptron(*widths: int) -> nn.Sequential:
 
 
 class Critics(nn.Module):
-    """Two Q networks, evaluated as one batched product."""
+    """Q networks, evaluated as one batched product."""
 
-    def __init__(self, inputs: int, hidden: tuple[int, ...]) -> None:
+    def __init__(self, inputs: int, hidden: tuple[int, ...], count: int = 2) -> None:
         super().__init__()
         shapes = list(pairwise((inputs, *hidden, 1)))
-        self.weights = nn.ParameterList((torch.rand(2, rows, width) * 2 - 1) / rows**0.5 for rows, width in shapes)
-        self.biases = nn.ParameterList(torch.zeros(2, 1, width) for _, width in shapes)
+        self.weights = nn.ParameterList((torch.rand(count, rows, width) * 2 - 1) / rows**0.5 for rows, width in shapes)
+        self.biases = nn.ParameterList(torch.zeros(count, 1, width) for _, width in shapes)
         self._layers = list(zip(self.weights, self.biases, strict=True))
 
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """(2, batch, 1)."""
+        """(count, batch, 1)."""
         # Doubled, since two action columns must be heard among a hundred others.
-        values = torch.cat([observations, 2 * actions.to(observations.dtype)], dim=1).expand(2, -1, -1)
+        values = torch.cat([observations, 2 * actions.to(observations.dtype)], dim=1)
+        values = values.expand(len(self._layers[0][0]), -1, -1)
         for depth, (weight, bias) in enumerate(self._layers[:-1]):
             values = torch.baddbmm(bias, values, weight)
             if depth == 0:  # bounds the values of actions never tried; once is enough, and it is slow
@@ -51,3 +54,11 @@ def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
     optimiser.zero_grad()
     loss.backward(inputs=optimiser.param_groups[0]["params"])
     optimiser.step()
+
+
+def fit(critics: Critics, optimiser: torch.optim.Optimizer, batch: Batch, next_values: Tensor) -> Tensor:
+    """One step toward the batch's returns followed by `next_values`; gives the loss."""
+    values = critics(batch.observations, batch.actions)
+    loss = functional.mse_loss(values, (batch.returns + batch.discounts * next_values).expand_as(values))
+    descend(optimiser, loss)
+    return loss

@@ -7,21 +7,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from robotnav_trainer.algorithms import Sizes
-from robotnav_trainer.algorithms._networks import Critics, adam, descend, follow, perceptron
+from robotnav_trainer.algorithms import Recipe
+from robotnav_trainer.algorithms._networks import Critics, adam, descend, fit, follow, perceptron
 from robotnav_trainer.algorithms._replay import Batch
 
-TARGET_RATE = 0.05
-"""Per round of updates."""
 INITIAL_TEMPERATURE = 0.02
 ENTROPY_PER_ACTION = -0.1
 
 
 class Actor(nn.Module):
-    def __init__(self, sizes: Sizes) -> None:
+    def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self._actions = sizes.actions
-        self.layers = perceptron(sizes.actor_inputs, *sizes.actor_hidden, 2 * sizes.actions)
+        self._actions = recipe.actions
+        self.layers = perceptron(recipe.actor_inputs, *recipe.actor_hidden, 2 * recipe.actions)
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.tanh(self.layers(features)[:, : self._actions])
@@ -40,10 +38,10 @@ class Actor(nn.Module):
 
 
 class Learner:
-    def __init__(self, sizes: Sizes) -> None:
-        self._sizes = sizes
-        self.actor = Actor(sizes)
-        self.critics = Critics(sizes.critic_inputs + sizes.actions, sizes.critic_hidden)
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self.actor = Actor(recipe)
+        self.critics = Critics(recipe.critic_inputs + recipe.actions, recipe.critic_hidden)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(INITIAL_TEMPERATURE)))
         self.targets = copy.deepcopy(self.critics).requires_grad_(False)
         acting = nn.ModuleList([self.actor, nn.ParameterList([self.log_temperature])])
@@ -58,20 +56,17 @@ class Learner:
             with torch.no_grad():
                 next_actions, log_probability = self._sample(batch.next_observations)
                 next_values = self.targets(batch.next_observations, next_actions).amin(dim=0)
-                targets = batch.returns + batch.discounts * (next_values - temperature * log_probability)
-            values = self.critics(batch.observations, batch.actions)
-            critic_loss = functional.mse_loss(values, targets.expand_as(values))
-            descend(critic_optimiser, critic_loss)
+            critic_loss = fit(self.critics, critic_optimiser, batch, next_values - temperature * log_probability)
 
         actions, log_probability = self._sample(batch.observations)
         value = self.critics(batch.observations, actions).amin(dim=0).mean()
         entropy = -log_probability.mean()
-        temperature_loss = self.log_temperature * (entropy.detach() - ENTROPY_PER_ACTION * self._sizes.actions)
+        temperature_loss = self.log_temperature * (entropy.detach() - ENTROPY_PER_ACTION * self._recipe.actions)
         descend(actor_optimiser, temperature_loss - value - temperature * entropy)
 
-        follow(self.targets, self.critics, TARGET_RATE)
+        follow(self.targets, self.critics, self._recipe.target_rate)
         return {"critic_loss": critic_loss, "value": value, "entropy": entropy, "temperature": temperature}
 
     def _sample(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        noise = torch.randn(len(observations), self._sizes.actions, device=observations.device)
-        return self.actor.sample(observations[:, : self._sizes.actor_inputs], noise)
+        noise = torch.randn(len(observations), self._recipe.actions, device=observations.device)
+        return self.actor.sample(observations[:, : self._recipe.actor_inputs], noise)

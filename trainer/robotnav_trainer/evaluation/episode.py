@@ -7,8 +7,9 @@ import numpy as np
 
 from robotnav.geometry import STOP, Floats, Twist
 from robotnav.navigation.mounting import beams_of
-from robotnav.navigation.navigator import Navigator, NavigatorOptions, Progress, Steering
+from robotnav.navigation.navigator import Navigator, NavigatorOptions, Progress
 from robotnav.navigation.odometry import Odometry
+from robotnav.navigation.policy_format import Steering
 from robotnav.navigation.sectors import SectorView
 from robotnav.profile import Profile
 from robotnav.readings import Scan, WheelOdometry
@@ -32,6 +33,7 @@ class Conditions(NamedTuple):
     stack: Stack = Stack.MEMORY
     drift: bool = False
     people: int = 0
+    mujoco: bool = False
     tolerance_m: float | None = None
     """With `limit_s`, for benchmarks that have rules of their own. The robot is not told of either."""
     limit_s: float | None = None
@@ -94,17 +96,22 @@ def run_episode(task: Task, profile: Profile, steering: Steering, conditions: Co
     left_scale, right_scale = random.uniform(0.995, 1.005, 2)
     track_m = profile.base.track_m or EXACT_WHEELS.track_m
     errors = WheelErrors(left_scale, right_scale, 0.02, track_m=track_m) if conditions.drift else EXACT_WHEELS
-    walkers = scatter_walkers(task, profile.body, conditions.people, random)
-    robot = SimulatedRobot(profile, task.world, task.start, seed, errors, walkers)
-    # Exact wheels leave scan matching nothing to correct.
-    navigator: Navigator | BarePolicy = BarePolicy(profile, steering, scan_matching=conditions.drift)
+    if conditions.mujoco:
+        from robotnav_trainer.sim.mujoco_robot import MujocoRobot  # an extra
+
+        robot: SimulatedRobot = MujocoRobot(profile, task.world, task.start, seed, errors)
+    else:
+        walkers = scatter_walkers(task, profile.body, conditions.people, random)
+        robot = SimulatedRobot(profile, task.world, task.start, seed, errors, walkers)
+    drifts = conditions.drift or conditions.mujoco  # exact wheels leave scan matching nothing to correct
+    navigator: Navigator | BarePolicy = BarePolicy(profile, steering, scan_matching=drifts)
     if conditions.stack != Stack.BARE:
-        options = NavigatorOptions(route_memory=conditions.stack == Stack.MEMORY, scan_matching=conditions.drift)
+        options = NavigatorOptions(route_memory=conditions.stack == Stack.MEMORY, scan_matching=drifts)
         navigator = Navigator(profile, steering, options)
     navigator.set_goal(task.start.to_local(task.goal))
 
     limit_s = conditions.limit_s or time_limit_s(task.shortest_m, profile.limits.max_speed_m_s)
-    tolerance_m = conditions.tolerance_m or (DRIFT_TOLERANCE_M if conditions.drift else profile.goal_tolerance_m)
+    tolerance_m = conditions.tolerance_m or (DRIFT_TOLERANCE_M if drifts else profile.goal_tolerance_m)
     now_s, path, turns_rad_s = 0.0, [task.start], [0.0]
     outcome = None
     while outcome is None:
@@ -114,7 +121,7 @@ def run_episode(task: Task, profile: Profile, steering: Steering, conditions: Co
         off_m = abs(path[-1].position - task.goal)
         if robot.contact:
             outcome = Outcome.COLLISION
-        elif not conditions.drift and off_m <= tolerance_m:
+        elif not drifts and off_m <= tolerance_m:
             outcome = Outcome.SUCCESS
         elif navigator.progress == Progress.ARRIVED and robot.twist == STOP:
             outcome = Outcome.SUCCESS if off_m <= tolerance_m else Outcome.TIMEOUT

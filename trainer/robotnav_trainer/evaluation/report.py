@@ -25,17 +25,18 @@ def wilson_interval(share: float, count: int, z: float = 1.96) -> tuple[float, f
 
 
 def summarise(runs: Sequence[tuple[Task, Result]]) -> Summary:
-    """Speed and jitter are those of the runs that arrived."""
+    """Speed, time and jitter are those of the runs that arrived."""
     shares = {outcome.value: sum(run.outcome == outcome for _, run in runs) / len(runs) for outcome in Outcome}
     arrivals = [(task, run) for task, run in runs if run.outcome == Outcome.SUCCESS]
     efficiencies = [task.shortest_m / run.driven_m if run.driven_m > task.shortest_m else 1 for task, run in arrivals]
-    time_s = sum(run.time_s for _, run in arrivals)
+    times_s = [run.time_s for _, run in arrivals]
     return {
         "episodes": len(runs),
         **shares,
         "success_interval": wilson_interval(shares["success"], len(runs)),
         "spl": sum(efficiencies) / len(runs),
-        "speed_m_s": sum(run.driven_m for _, run in arrivals) / time_s if arrivals else None,
+        "speed_m_s": sum(run.driven_m for _, run in arrivals) / sum(times_s) if arrivals else None,
+        "time_quartiles_s": np.percentile(times_s, (25, 50, 75)).round(1).tolist() if arrivals else None,
         "turn_jitter_rad_s2": float(np.mean([run.turn_jitter_rad_s2 for _, run in arrivals])) if arrivals else None,
         "rammed_people": sum(run.rammed_person for _, run in runs),
     }

@@ -8,10 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from robotnav.navigation.navigator import Steering
 from robotnav.navigation.policy import load_policy
+from robotnav.navigation.policy_format import Steering
 from robotnav.profile import Profile
-from robotnav_trainer.evaluation.baselines import BASELINES
 from robotnav_trainer.evaluation.episode import Conditions, Result, Stack, run_episode
 from robotnav_trainer.sim.tasks import Task
 
@@ -19,14 +18,15 @@ from robotnav_trainer.sim.tasks import Task
 class Trial(NamedTuple):
     profile: Profile
     policy: str | None
-    """A policy file or a baseline's name; None for the profile's own policy."""
+    """A policy file or a controller's name; None for the profile's own policy."""
     conditions: Conditions
     seed: int = 0
 
     def steering(self) -> Steering:
-        if self.policy in BASELINES:
-            return BASELINES[self.policy](self.profile)
         return load_policy(self.profile, Path(self.policy) if self.policy else None)
+
+    def run(self, steering: Steering, task: Task, index: int) -> Result:
+        return run_episode(task, self.profile, steering, self.conditions, (self.seed << 32) + index)
 
 
 def ablations_of(trial: Trial) -> dict[str, Trial]:
@@ -56,7 +56,7 @@ def _prepare_worker(trial: Trial, tasks: list[Task]) -> None:
     steering = cache(trial.steering)  # on first use: an error raised here would make the pool respawn for ever
 
     def run_task(index: int) -> Result:
-        return run_episode(tasks[index], trial.profile, steering(), trial.conditions, (trial.seed << 32) + index)
+        return trial.run(steering(), tasks[index], index)
 
     global _run_task
     _run_task = run_task

@@ -8,9 +8,9 @@ import numpy as np
 from robotnav.geometry import Floats
 from robotnav.navigation.mounting import beams_of
 from robotnav.navigation.policy_format import ARRIVAL_SHARE, Observation, PolicySpec
-from robotnav.navigation.sectors import SectorView
+from robotnav.navigation.sectors import SectorLayout, SectorView
 from robotnav.profile import Profile
-from robotnav_trainer.rewards import Transition
+from robotnav_trainer.rewards import State, Transition
 from robotnav_trainer.sim.binning import binning_of
 from robotnav_trainer.sim.course import Course
 from robotnav_trainer.sim.episodes import (
@@ -42,16 +42,25 @@ class Curriculum(NamedTuple):
     """Coming this close to anything counts as a collision."""
     single_round: bool = False
     """Robot i runs leg i once, from rest. Otherwise legs are drawn at random, for ever."""
+    randomised: bool = True
+    """Each episode draws its own wheel lag, delay and lidar flaws."""
+    episodes_per_world: int = 0
+    """All episodes begin in one world, and another is drawn after this many. With 0, each draws its own."""
+    timeout_steps: int = 0
+    """With 0, the limit grows with the route."""
+    privileged: bool = True
+    """`privileged` tells the truth, not zeros."""
 
 
 EXAM = Curriculum(0.0, 0.0, 0.0, single_round=True)
+_USUAL_SECTORS = SectorLayout()
 
 
-def spec_for(profile: Profile) -> PolicySpec:
+def spec_for(profile: Profile, sectors: SectorLayout = _USUAL_SECTORS) -> PolicySpec:
     """The period covers the same ground on any robot, so that one set of training defaults suits them all."""
     limits = profile.limits
     period_s = min(max(_STEP_TRAVEL_M / limits.max_speed_m_s, MAX_DELAY_SHARE * limits.reaction_s, 0.04), 0.6)
-    return PolicySpec(body=profile.body, limits=limits, period_s=period_s)
+    return PolicySpec(sectors=sectors, body=profile.body, limits=limits, period_s=period_s)
 
 
 class BatchSimulator:
@@ -65,10 +74,11 @@ class BatchSimulator:
         seed: int,
         curriculum: Curriculum,
         cores: int = 1,
+        sectors: SectorLayout = _USUAL_SECTORS,
     ) -> None:
-        self.spec = spec_for(profile)
-        self.course = course
-        self._chassis = chassis_of(profile, curriculum.margin_m)
+        self.spec = spec_for(profile, sectors)
+        self.course, self._curriculum = course, curriculum
+        self._chassis = chassis_of(profile, curriculum.margin_m, curriculum.randomised)
         self._optics = optics_of(profile.lidar, self.spec.sectors.max_range_m + abs(profile.lidar.position))
         self._view = SectorView(self.spec.sectors, beams_of(profile.lidar))
         self._binning = binning_of(self.spec.sectors, beams_of(profile.lidar))
@@ -80,6 +90,9 @@ class BatchSimulator:
             curriculum.guided_share,
             curriculum.crowded_share,
             curriculum.single_round,
+            curriculum.timeout_steps,
+            0,
+            len(course.legs),
         )
         self._fleet = Fleet(
             np.zeros(robots, ROBOT),
@@ -94,28 +107,29 @@ class BatchSimulator:
         self.reset(seed)
 
     def reset(self, seed: int) -> None:
-        self._fleet.robots["seed"] = np.random.default_rng(seed).integers(2**63, size=len(self.episodes))
+        self._random, self._episodes_left = np.random.default_rng(seed), 0
+        self._fleet.robots["seed"] = self._random.integers(2**63, size=len(self.episodes))
         self.episodes["outcome"], self.episodes["steps"] = TIMED_OUT, 0
-        self._earlier_gain = np.zeros(len(self.episodes))
+        self._state = self._state_now(np.zeros(len(self.episodes)))
         self.step(np.zeros((len(self.episodes), 2), np.float32))
 
     def step(self, commands: Floats) -> Transition:
         """`commands` is (robots, 2) float32: m/s and rad/s."""
         now = self.episodes
         restarted = now["outcome"] != RUNNING
-        route_m, distance_m, gain = now["route_m"].copy(), now["distance_m"].copy(), now["gain"].copy()
+        if self._curriculum.episodes_per_world:
+            self._change_world_if_due(int(restarted.sum()))
         list(self._each(self._step_shard, self._shards, np.array_split(commands, len(self._shards))))
-        earlier_gain, self._earlier_gain = self._earlier_gain, np.where(restarted, now["gain"], gain)
+        before, self._state = self._state, self._state_now(np.where(restarted, now["gain"], self._state.new_cells))
         return Transition(
+            before=before,
+            after=self._state,
             restarted=restarted,
             arrived=now["outcome"] == ARRIVED,
             collided=now["outcome"] == COLLIDED,
             timed_out=now["outcome"] == TIMED_OUT,
-            distance_m=(distance_m, now["distance_m"].copy()),
-            route_m=(route_m, now["route_m"].copy()),
-            new_cells=(earlier_gain, gain, now["gain"].copy()),
-            gap_m=now["gap_m"].copy(),
-            full_step_m=self._rules.max_speed_m_s * self._rules.period_s,
+            period_s=self._rules.period_s,
+            max_speed_m_s=self._rules.max_speed_m_s,
         )
 
     def observe(self, rows: np.ndarray | slice = slice(None)) -> Observation:
@@ -123,7 +137,7 @@ class BatchSimulator:
         ahead_m = np.where(episodes["guided"], episodes["route_ahead_m"], episodes["goal_ahead_m"])
         left_m = np.where(episodes["guided"], episodes["route_left_m"], episodes["goal_left_m"])
         return Observation(
-            self._view.of_bins(self._fleet.binned_m[rows]),
+            self._state.sectors_m[rows],
             _columns(np.hypot(ahead_m, left_m), np.arctan2(left_m, ahead_m)),
             _columns(robots["speed_m_s"], robots["turn_rad_s"]),
             self.poses()[rows],
@@ -137,6 +151,8 @@ class BatchSimulator:
     def privileged(self) -> Floats:
         """(robots, PRIVILEGED_SIZE), scaled to about 1: the true route, gap and nearest walker, for a critic."""
         episodes = self.episodes
+        if not self._curriculum.privileged:
+            return np.zeros((len(episodes), PRIVILEGED_SIZE), np.float32)
         route_point_m = np.hypot(episodes["route_ahead_m"], episodes["route_left_m"]) + 1e-6
         walker_m = np.hypot(episodes["walker_ahead_m"], episodes["walker_left_m"])
         nearness = np.maximum(1 - walker_m / 3, 0) * 2
@@ -153,6 +169,27 @@ class BatchSimulator:
             nearness * episodes["walker_ahead_m_s"],
             nearness * episodes["walker_left_m_s"],
         )
+
+    def _state_now(self, earlier_new_cells: Floats) -> State:
+        episodes, robots = self.episodes, self._fleet.robots
+        return State(
+            distance_m=episodes["distance_m"].copy(),
+            route_m=episodes["route_m"].copy(),
+            new_cells=episodes["gain"].copy(),
+            earlier_new_cells=earlier_new_cells,
+            gap_m=episodes["gap_m"].copy(),
+            speed_m_s=robots["speed_m_s"].copy(),
+            turn_rad_s=robots["turn_rad_s"].copy(),
+            sectors_m=self._view.of_bins(self._fleet.binned_m),
+        )
+
+    def _change_world_if_due(self, beginning: int) -> None:
+        if self._episodes_left <= 0:
+            worlds = self.course.legs["first_cell"]
+            legs = np.flatnonzero(worlds == self._random.choice(np.unique(worlds)))
+            self._rules = self._rules._replace(first_leg=int(legs[0]), end_leg=int(legs[-1]) + 1)
+            self._episodes_left += self._curriculum.episodes_per_world
+        self._episodes_left -= beginning
 
     def _step_shard(self, fleet: Fleet, commands: Floats) -> None:
         step_fleet(fleet, self.course, self._rules, self._chassis, self._optics, self._binning, commands)

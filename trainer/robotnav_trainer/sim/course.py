@@ -15,6 +15,7 @@ from robotnav_trainer.sim.tasks import TEST_ROUTE_M, Purpose, draw_starts, main_
 from robotnav_trainer.sim.world import GROUP_SIZE, World
 
 _GOALS_PER_WORLD = 4
+_LEAST_GOALS = 60
 _GOALS_PER_OWN_MAP = 24
 _TRAINING_ROUTE_M = (1.0, 30.0)
 _TRAINING_STARTS = (48, 16)
@@ -50,14 +51,18 @@ class _Stage(NamedTuple):
     """Each goal's routes, with its start cells."""
 
 
-def training_course(body: Body, seed: int, worlds: int, own_maps: Sequence[World] = (), cores: int = 1) -> Course:
-    """Generated worlds. The user's own maps, if any, give about half of the legs."""
+def training_course(
+    body: Body, seed: int, worlds: int, own_maps: Sequence[World] = (), cores: int = 1, sides_m: Sequence[float] = ()
+) -> Course:
+    """Generated worlds, whose sides take turns through any `sides_m`. Own maps give about half of the legs."""
+    goals = max(_GOALS_PER_WORLD, _LEAST_GOALS // worlds)
 
     def stage(index: int) -> _Stage:
         random = np.random.default_rng([Purpose.TRAINING, seed, index])
         if index < worlds:
-            return training_stage(generate_world(random, body, index), body, random, _GOALS_PER_WORLD)
-        share = math.ceil(worlds * _GOALS_PER_WORLD / (len(own_maps) * _GOALS_PER_OWN_MAP))
+            side_m = sides_m[index % len(sides_m)] if sides_m else None
+            return training_stage(generate_world(random, body, index, side_m), body, random, goals)
+        share = math.ceil(worlds * goals / (len(own_maps) * _GOALS_PER_OWN_MAP))
         return training_stage(own_maps[index - worlds], body, random, _GOALS_PER_OWN_MAP, share)
 
     with ThreadPoolExecutor(cores) as pool:

@@ -36,6 +36,9 @@ class Rules(NamedTuple):
     guided_share: float
     crowded_share: float
     single_round: bool
+    timeout_steps: int
+    first_leg: int
+    end_leg: int
 
 
 class Fleet(NamedTuple):
@@ -50,7 +53,7 @@ class Fleet(NamedTuple):
 
 @kernel
 def _begin(episode: Record, robot: Record, index: int, course: Course, rules: Rules, chassis: Chassis) -> None:
-    episode.leg = index if rules.single_round else int(draw_uniform(robot, 0.0, len(course.legs)))
+    episode.leg = index if rules.single_round else int(draw_uniform(robot, rules.first_leg, rules.end_leg))
     leg = course.legs[episode.leg]
     x_m, y_m = centre_of(leg, course.cell_m, leg.start_cell)
     place(robot, chassis, x_m, y_m, draw_uniform(robot, -math.pi, math.pi))
@@ -64,7 +67,7 @@ def _begin(episode: Record, robot: Record, index: int, course: Course, rules: Ru
     limit_s = (20 + 2.5 * episode.route_m) / rules.max_speed_m_s
     if rules.single_round:
         limit_s = _time_limit_s(episode.route_m, rules.max_speed_m_s)
-    episode.max_steps = int(limit_s / rules.period_s)
+    episode.max_steps = rules.timeout_steps or int(limit_s / rules.period_s)
     episode.guided = draw_uniform(robot, 0.0, 1.0) < rules.guided_share
     episode.walkers = 0
 

@@ -170,10 +170,10 @@ _KINDS: tuple[tuple[Callable[[Plan], None], float, float], ...] = (
 )
 
 
-def generate_world(random: np.random.Generator, body: Body, index: int, enlarge: float = 1.0) -> World:
+def generate_world(random: np.random.Generator, body: Body, index: int, side_m: float | None = None) -> World:
     """`index` steps through the kinds in turn, so that even a few worlds hold them all."""
     build, low_m, high_m = _KINDS[index % len(_KINDS)]
-    plan = Plan(random, random.uniform(low_m, high_m) * enlarge, body)
+    plan = Plan(random, side_m or random.uniform(low_m, high_m), body)
     build(plan)
     if build is not open_floor:
         plan.solids += enclosure(0, 0, plan.side_m, plan.side_m)

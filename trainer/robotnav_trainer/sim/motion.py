@@ -39,9 +39,10 @@ class Chassis(NamedTuple):
     noise_m: float
     view_centre_rad: float
     view_half_rad: float
+    randomised: bool
 
 
-def chassis_of(profile: Profile, margin_m: float = 0.0) -> Chassis:
+def chassis_of(profile: Profile, margin_m: float = 0.0, randomised: bool = True) -> Chassis:
     body, limits, model = profile.body, profile.limits, profile.lidar.nominal
     return Chassis(
         shape_of(body, margin_m),
@@ -54,7 +55,13 @@ def chassis_of(profile: Profile, margin_m: float = 0.0) -> Chassis:
         model.noise_m,
         math.radians(profile.lidar.yaw_deg),
         (model.beams - 1) * model.angle_step_rad / 2,
+        randomised,
     )
+
+
+@kernel
+def _flaw(robot: Record, chassis: Chassis, low: float, high: float) -> float:
+    return draw_uniform(robot, low, high) if chassis.randomised else (low + high) / 2
 
 
 @kernel
@@ -64,11 +71,11 @@ def place(robot: Record, chassis: Chassis, x_m: float, y_m: float, heading_rad: 
     robot.speed_m_s = robot.turn_rad_s = robot.rolled_m = robot.turned_rad = robot.driven_m = 0.0
     robot.gap_m = robot.closing_m_s = 0.0
     robot.contact = NO_CONTACT
-    robot.delay_s = chassis.reaction_s * draw_uniform(robot, 0.0, MAX_DELAY_SHARE)
-    robot.lag_s = chassis.reaction_s * draw_uniform(robot, 0.15, 1 - MAX_DELAY_SHARE)
-    robot.noise_m = chassis.noise_m * draw_uniform(robot, 0.5, 1.5)
-    robot.dropped_fraction = draw_uniform(robot, 0.0, 0.03)
-    robot.dark_range_m = draw_uniform(robot, 1.2, 3.0)
+    robot.delay_s = chassis.reaction_s * _flaw(robot, chassis, 0.0, MAX_DELAY_SHARE)
+    robot.lag_s = chassis.reaction_s * _flaw(robot, chassis, 0.15, 1 - MAX_DELAY_SHARE)
+    robot.noise_m = chassis.noise_m * _flaw(robot, chassis, 0.5, 1.5)
+    robot.dropped_fraction = _flaw(robot, chassis, 0.0, 0.03)
+    robot.dark_range_m = _flaw(robot, chassis, 1.2, 3.0)
     robot.view_centre_rad, robot.view_half_rad = chassis.view_centre_rad, chassis.view_half_rad
 
 

@@ -107,9 +107,12 @@ class SimulatedRobot:
 
     def scan(self) -> Scan:
         ranges_m = np.empty(self._inverse.shape[1], np.float32)
-        cast(self._optics, self.world.segments, self.world.groups, self.walkers, self._state, self._inverse)
+        self._cast()
         measure(self._optics, self._inverse, self._state, self._random.random(), ranges_m)
         return Scan(self._optics.first_angle_rad, self._optics.angle_step_rad, ranges_m)
+
+    def _cast(self) -> None:
+        cast(self._optics, self.world.segments, self.world.groups, self.walkers, self._state, self._inverse)
 
     def _roll_until(self, time_s: float) -> None:
         world, duration_s = self.world, time_s - self._clock_s
@@ -117,10 +120,10 @@ class SimulatedRobot:
         self._clock_s = time_s
 
     def _as_reported(self, true_move: Pose) -> Pose:
-        errors = self.wheel_errors
-        if errors == EXACT_WHEELS:
-            return true_move
-        rolled_m = float(self._state["rolled_m"])
+        return true_move if self.wheel_errors == EXACT_WHEELS else self._counted_by_wheels()
+
+    def _counted_by_wheels(self) -> Pose:
+        errors, rolled_m = self.wheel_errors, float(self._state["rolled_m"])
         swing_m = float(self._state["turned_rad"]) / (1 - errors.turn_slip) * errors.track_m / 2
         left_m = (rolled_m - swing_m) * errors.left_scale * self._random.normal(1, errors.noise_fraction)
         right_m = (rolled_m + swing_m) * errors.right_scale * self._random.normal(1, errors.noise_fraction)

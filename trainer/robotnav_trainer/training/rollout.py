@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
 from robotnav.geometry import Floats
 from robotnav_trainer.algorithms._replay import Step
@@ -22,11 +21,11 @@ _SAMPLE_PATHS = 4
 
 
 class Collector:
-    """Owns a copy of the actor, so that it can run beside the learner and still repeat exactly."""
+    """Owns a copy of the pilot, so that it can run beside the learner and still repeat exactly."""
 
-    def __init__(self, simulator: BatchSimulator, actor: nn.Module, reward: Reward, discount: float, seed: int) -> None:
-        self._device, robots = next(actor.parameters()).device, len(simulator.episodes)
-        self.pilot = Pilot(simulator.spec, copy.deepcopy(actor).requires_grad_(False)).to(self._device)
+    def __init__(self, simulator: BatchSimulator, pilot: Pilot, reward: Reward, discount: float, seed: int) -> None:
+        self._device, robots = next(pilot.parameters()).device, len(simulator.episodes)
+        self.pilot = copy.deepcopy(pilot).requires_grad_(False).to(self._device)
         self.recent_outcomes: deque[int] = deque(maxlen=_RECENT_EPISODES)
         self._simulator, self._reward, self._discount = simulator, reward, discount
         self._random = torch.Generator(self._device).manual_seed(seed)

@@ -1,7 +1,6 @@
 """A training run from start to `policy.onnx`: its schedule and its progress bar."""
 
 import math
-import os
 import signal
 import threading
 import time
@@ -17,7 +16,7 @@ from robotnav.errors import RobotnavError
 from robotnav_trainer.training.checkpoint import Checkpoint
 from robotnav_trainer.training.run_folder import RunFolder, open_run_folder
 from robotnav_trainer.training.settings import DEFAULT_STEPS
-from robotnav_trainer.training.trainer import Trainer, policy_of
+from robotnav_trainer.training.trainer import Ingredients, Trainer, policy_of
 
 LEARNING_SUCCESS = 0.3
 """A run that validates below this in its second half is not learning."""
@@ -32,12 +31,15 @@ _WRAP_UP_S = 7.0
 """Of a time limit, kept for the last validation, the export and the picture."""
 
 
-def train(start: Checkpoint, path: Path, device: torch.device, began_s: float) -> tuple[Checkpoint, int]:
+def train(
+    ingredients: Ingredients, path: Path, device: torch.device, cores: int, began_s: float, quiet: bool = False
+) -> tuple[Checkpoint, int]:
     """Returns the last checkpoint, and the signal that cut the run short or 0. `began_s` is monotonic."""
+    start = ingredients.start
     began_s -= start.elapsed_s
-    console = Console(stderr=True, highlight=False)
+    console = Console(stderr=True, highlight=False, quiet=quiet)
     with console.status("Building worlds (the first run also compiles the simulator)"):
-        trainer = Trainer(start, device, os.cpu_count() or 1)
+        trainer = Trainer(ingredients, device, cores)
     first = trainer.checkpoint(start.elapsed_s, finished=False)
     with _caught_signals() as caught, open_run_folder(path, first, resuming=bool(start.networks)) as folder:
         _learn(trainer, start, folder, began_s, console, caught)

@@ -1,14 +1,19 @@
-"""What a training run can be told. Flags override a TOML file, which overrides these defaults."""
+"""What a training run can be told. Flags override a TOML file, which overrides a preset and these defaults."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from robotnav.errors import InputError
 from robotnav.settings import Settings, read_toml, validate
+from robotnav_trainer.algorithms import learner_defaults
+from robotnav_trainer.sim.batch import Curriculum
 
 DEFAULT_STEPS = 3_000_000
 GPU_DEFAULTS = {"robots": 1024, "batch": 4096, "critic_updates": 2, "replay": 2_000_000}
+PRESETS = Path(__file__).parent / "presets"
+_USUAL = Curriculum()
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=8)]
 
 
@@ -16,6 +21,9 @@ class TrainSettings(Settings):
     robot: str = "create2"
     algo: str = "sac"
     reward: str = "combined"
+    """A name, or the user's own function as `file.py:function` or `module:function`."""
+    potential: str | None = None
+    """The user's own function, named likewise, that shapes the reward."""
     seed: int = Field(0, ge=0, lt=2**31)
     steps: int | None = Field(None, ge=1000)
     """Simulator steps, summed over robots. The same seed and steps give the same policy."""
@@ -29,6 +37,19 @@ class TrainSettings(Settings):
     """An earlier run's folder, whose networks this run begins with."""
 
     worlds: int = Field(200, ge=1, le=20_000)
+    world_sides_m: tuple[Annotated[float, Field(ge=8, le=60)], ...] = ()
+    """Taken in turn. Without any, each world draws a side that suits its kind."""
+    domain_randomisation: bool = True
+    """Off: one world, with the middle one of the sides, and the same lag, delay and lidar flaws in every episode."""
+    episodes_per_world: int = Field(_USUAL.episodes_per_world, ge=0)
+    timeout_steps: int = Field(_USUAL.timeout_steps, ge=0, le=1_000_000)
+    guided_share: float = Field(_USUAL.guided_share, ge=0, le=1)
+    crowded_share: float = Field(_USUAL.crowded_share, ge=0, le=1)
+    margin_m: float = Field(_USUAL.margin_m, ge=0, le=0.04)
+    field_of_view_deg: float = Field(240, ge=120, le=360)
+    inputs: Literal["rich", "plain"] = "rich"
+    critic_sees_truth: bool = _USUAL.privileged
+
     robots: int = Field(256, ge=1, le=16_384)
     """Simulated at once. Each round steps all of them once, then learns."""
     validation_tasks: int = Field(300, ge=1, le=20_000)
@@ -40,20 +61,63 @@ class TrainSettings(Settings):
     """Rewards summed before the critic's own estimate takes over."""
     discount: float = Field(0.97, gt=0, lt=1)
     learning_rate: float = Field(2e-3, gt=0, le=0.1)
-    """At the start; it falls in a straight line to almost nothing."""
+    learning_rate_falls: bool = True
+    """In a straight line, to almost nothing at the end of the run."""
+    target_rate: float = Field(0.05, gt=0, le=1)
+    """How far the target networks follow in each round."""
+    policy_noise: float = Field(0.3, ge=0, le=1)
+    """Of TD3 and DDPG, where an action spans -1 to 1."""
     actor_hidden: Widths = (128, 128)
     critic_hidden: Widths = (128, 128)
 
+    @property
+    def own_code(self) -> dict[str, str]:
+        named = {"reward": self.reward, "potential": self.potential or ""}
+        return {key: reference for key, reference in named.items() if ":" in reference}
 
-def resolve_settings(file: Path | None, flags: dict[str, Any], on_gpu: bool) -> TrainSettings:
-    """Paths come out absolute, so that a run resumes from any folder. Those in a file are relative to it."""
-    values: dict[str, Any] = GPU_DEFAULTS if on_gpu else {}
-    for source, given in ((file, read_toml(file) if file else {}), (None, flags)):
-        checked, folder = validate(TrainSettings, given, source or "train"), source.parent if source else Path()
-        paths = {
-            "maps": [str((folder / path).resolve()) for path in checked.maps],
-            "start_from": checked.start_from and str((folder / checked.start_from).resolve()),
-            "robot": str(folder / checked.robot) if (folder / checked.robot).is_file() else checked.robot,
-        }
-        values = values | {key: paths.get(key, value) for key, value in given.items()}
-    return TrainSettings.model_validate(values)
+
+def given_settings(preset: str | None, file: Path | None, flags: dict[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for source in filter(None, (preset and _preset_file(preset), file)):
+        values |= _anchored(read_toml(Path(source)), source, Path(source).parent)
+    return values | _anchored(flags, "train", Path())
+
+
+def resolve_settings(preset: str | None, file: Path | None, flags: dict[str, Any], on_gpu: bool) -> TrainSettings:
+    values = given_settings(preset, file, flags)
+    defaults = learner_defaults(TrainSettings.model_validate(values).algo) | (GPU_DEFAULTS if on_gpu else {})
+    return TrainSettings.model_validate(defaults | values)
+
+
+def check_resumable(settings: TrainSettings, given: dict[str, Any]) -> None:
+    if TrainSettings.model_validate(settings.model_dump() | given) != settings:
+        raise InputError("--resume keeps the run's own settings. To change them, start a new run with --from.")
+    for key, reference in settings.own_code.items():
+        if key not in given:  # a checkpoint alone must never make code run
+            raise InputError(f"This run uses the code in {reference}. If you trust that, name it again with --{key}.")
+
+
+def _preset_file(name: str) -> Path:
+    files = {path.stem: path for path in PRESETS.glob("*.toml")}
+    if name.lower() not in files:
+        raise InputError(f"There is no preset named '{name}'. Choose one of: {', '.join(sorted(files))}.")
+    return files[name.lower()]
+
+
+def _anchored(given: dict[str, Any], source: object, folder: Path) -> dict[str, Any]:
+    """With paths from `folder` made absolute, so that a run resumes from anywhere."""
+    checked = validate(TrainSettings, given, source)
+    paths = {
+        "maps": [str((folder / path).resolve()) for path in checked.maps],
+        "start_from": checked.start_from and str((folder / checked.start_from).resolve()),
+        "robot": str(folder / checked.robot) if (folder / checked.robot).is_file() else checked.robot,
+        "reward": _anchored_function(checked.reward, folder),
+        "potential": checked.potential and _anchored_function(checked.potential, folder),
+    }
+    return {key: paths.get(key, value) for key, value in given.items()}
+
+
+def _anchored_function(reference: str, folder: Path) -> str:
+    source, colon, name = reference.rpartition(":")
+    file = folder / (source if source.endswith(".py") else source.replace(".", "/") + ".py")
+    return f"{file.resolve()}:{name}" if colon and file.is_file() else reference

@@ -1,25 +1,29 @@
 """The simulator, the learner and the replay of one run, and one round of work on them."""
 
 import copy
+import math
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from robotnav.errors import InputError
-from robotnav.navigation.policy_format import PolicySpec, blind_spot
-from robotnav_trainer.algorithms import Learner, Sizes, learner_named
+from robotnav.navigation.policy_format import blind_spot
+from robotnav.navigation.sectors import SectorLayout
+from robotnav_trainer.algorithms import Learner, Recipe, learner_named
 from robotnav_trainer.algorithms._networks import follow
 from robotnav_trainer.algorithms._replay import Replay
 from robotnav_trainer.export import Pilot, export_policy
-from robotnav_trainer.features import Features
-from robotnav_trainer.rewards import reward_named
+from robotnav_trainer.features import FeatureModule, Features, PlainFeatures
+from robotnav_trainer.rewards import Reward, reward_named
 from robotnav_trainer.sim.batch import EXAM, PRIVILEGED_SIZE, BatchSimulator, Curriculum, spec_for
 from robotnav_trainer.sim.course import training_course, validation_course
 from robotnav_trainer.sim.ros_map import load_ros_map
-from robotnav_trainer.training.checkpoint import Best, Checkpoint, load_checkpoint
+from robotnav_trainer.sim.world import World
+from robotnav_trainer.training.checkpoint import Best, Checkpoint, Weights, load_checkpoint
 from robotnav_trainer.training.hardware import CudaGraph, fastest_precision
 from robotnav_trainer.training.rollout import Collector, SamplePath, Score, examine
 from robotnav_trainer.training.settings import TrainSettings
@@ -32,30 +36,53 @@ _AVERAGED_SHARE = 0.08
 """The policy is the actor averaged over about this last share of the rounds so far, which cancels its jitter."""
 
 
+class Ingredients(NamedTuple):
+    """All that a run takes from the user's files, so that it can be sent to another computer."""
+
+    start: Checkpoint
+    reward: Reward
+    own_maps: list[World]
+    networks: Weights
+    """To begin with; empty for new ones."""
+
+    @classmethod
+    def gather(cls, start: Checkpoint) -> "Ingredients":
+        settings, networks = start.settings, start.networks
+        if not networks and settings.start_from:
+            networks = load_checkpoint(Path(settings.start_from)).networks
+        reward = reward_named(settings.reward, settings.potential)
+        return cls(start, reward, [load_ros_map(path) for path in settings.maps], networks)
+
+
 class Trainer:
-    def __init__(self, start: Checkpoint, device: torch.device, cores: int) -> None:
-        settings, profile, spec = start.settings, start.profile, spec_for(start.profile)
+    def __init__(self, ingredients: Ingredients, device: torch.device, cores: int) -> None:
+        start, reward, own_maps, networks = ingredients
+        self._features = features = _features_of(start)
+        settings, profile, sectors = start.settings, start.profile, features.spec.sectors
         self._start, self.steps, self.best = start, start.steps, start.best
         self.sample_paths: list[SamplePath] = []
-        if reason := blind_spot(spec.sectors, profile):
+        if reason := blind_spot(sectors, profile):
             raise InputError(f"Cannot train for {profile.name}: {reason}. Check yaw_deg and masked_deg.")
         torch.set_num_threads(1)  # more threads per product only slow such small ones
         torch.set_flush_denormal(True)
         seed = settings.seed + (start.steps << 31)  # a resumed run must not replay its first episodes
         torch.manual_seed(seed)
-        reward = reward_named(settings.reward)
         with device:
-            self._learner = _new_learner(settings, spec)
-        self._restore(start)
+            self._learner = _new_learner(settings, features)
+        self._restore(start, networks)
         self._averaged = copy.deepcopy(self._learner.actor).requires_grad_(False)
 
-        own_maps = [load_ros_map(path) for path in settings.maps]
-        course = training_course(profile.body, settings.seed, settings.worlds, own_maps, cores)
+        worlds, sides_m = settings.worlds, settings.world_sides_m
+        if not settings.domain_randomisation:
+            worlds, sides_m = 1, sides_m[len(sides_m) // 2 :]
+        course = training_course(profile.body, settings.seed, worlds, own_maps, cores, sides_m)
         on_gpu = device.type == "cuda"
-        simulator = BatchSimulator(profile, course, settings.robots, seed, Curriculum(), cores=cores if on_gpu else 1)
-        self._collector = Collector(simulator, self._learner.actor, reward, settings.discount, seed)
+        simulator = BatchSimulator(
+            profile, course, settings.robots, seed, _curriculum(settings), cores if on_gpu else 1, sectors
+        )
+        self._collector = Collector(simulator, Pilot(features, self._learner.actor), reward, settings.discount, seed)
         exam_course = validation_course(profile.body, settings.validation_tasks)
-        self._exam = BatchSimulator(profile, exam_course, settings.validation_tasks, 0, EXAM)
+        self._exam = BatchSimulator(profile, exam_course, settings.validation_tasks, 0, EXAM, sectors=sectors)
 
         first_step = self._collector.first_step
         self._replay = Replay(settings.replay, first_step, settings.return_steps, settings.discount, device)
@@ -71,8 +98,9 @@ class Trainer:
         settings, metrics = self._start.settings, {}
         collecting = self._beside.submit(self._collector.step) if self._beside else None
         if len(self._replay) >= min(_WARM_UP_STEPS, settings.replay // 2):
+            rate_share = max(1 - done_share, _LAST_RATE_SHARE) if settings.learning_rate_falls else 1.0
             for optimiser in self._learner.optimisers:
-                optimiser.param_groups[0]["lr"].fill_(settings.learning_rate * max(1 - done_share, _LAST_RATE_SHARE))
+                optimiser.param_groups[0]["lr"].fill_(settings.learning_rate * rate_share)
             metrics = self._learn()
         self._replay.add(collecting.result() if collecting else self._collector.step())
         self.steps += settings.robots
@@ -87,7 +115,7 @@ class Trainer:
 
     def validate(self) -> Score:
         actor = copy.deepcopy(self._averaged).cpu()
-        score, paths = examine(Pilot(self._exam.spec, actor), self._exam)
+        score, paths = examine(Pilot(self._features, actor), self._exam)
         self.sample_paths = self.sample_paths or paths
         if self.best is None or score.merit >= Score(self.best.success, self.best.collision).merit - _LUCK:
             self.best = Best(actor=actor.state_dict(), steps=self.steps, **score._asdict())
@@ -114,14 +142,11 @@ class Trainer:
         with torch.autocast(self._device.type, torch.bfloat16, precision != torch.float32, cache_enabled=False):
             return {name: value.detach() for name, value in self._learner.update(batches).items()}
 
-    def _restore(self, start: Checkpoint) -> None:
-        networks = start.networks
-        if not networks and start.settings.start_from:
-            networks = load_checkpoint(Path(start.settings.start_from)).networks
+    def _restore(self, start: Checkpoint, networks: Weights) -> None:
         try:
             self._learner.networks.load_state_dict(networks or self._learner.networks.state_dict())
         except RuntimeError as error:
-            remedy = "Use the same algo, actor_hidden and critic_hidden."
+            remedy = "Use the same algo, inputs, actor_hidden and critic_hidden."
             raise InputError(f"The networks of {start.settings.start_from} have another shape. {remedy}") from error
         for optimiser, state in zip(self._learner.optimisers, start.optimisers, strict=False):
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
@@ -129,21 +154,40 @@ class Trainer:
 
 def policy_of(checkpoint: Checkpoint) -> bytes:
     """The ONNX file of a checkpoint's best actor, or of its latest if none has been validated yet."""
-    spec, best = spec_for(checkpoint.profile), checkpoint.best
-    learner = _new_learner(checkpoint.settings, spec)
+    features, best = _features_of(checkpoint), checkpoint.best
+    learner = _new_learner(checkpoint.settings, features)
     learner.networks.load_state_dict(checkpoint.networks)
     # Folders are left out: a policy file travels, and they name the user.
     settings = checkpoint.settings.model_dump(mode="json")
     settings |= {"robot": checkpoint.profile.name, "maps": [Path(path).name for path in checkpoint.settings.maps]}
-    settings["start_from"] = settings["start_from"] and Path(settings["start_from"]).name
+    settings |= {key: settings[key] and Path(settings[key]).name for key in ("start_from", "reward", "potential")}
     made_by = {"settings": settings, "steps": checkpoint.steps}
     if best:
         learner.actor.load_state_dict(best.actor)
         made_by |= {"steps": best.steps, "validation": {"success": best.success, "collision": best.collision}}
-    return export_policy(Pilot(spec.model_copy(update={"made_by": made_by}), learner.actor), checkpoint.profile)
+    features.spec = features.spec.model_copy(update={"made_by": made_by})
+    return export_policy(Pilot(features, learner.actor), checkpoint.profile)
 
 
-def _new_learner(settings: TrainSettings, spec: PolicySpec) -> Learner:
-    inputs = Features(spec).size
-    sizes = Sizes(inputs, inputs + PRIVILEGED_SIZE, 2, settings.actor_hidden, settings.critic_hidden)
-    return learner_named(settings.algo)(sizes)
+def _features_of(checkpoint: Checkpoint) -> FeatureModule:
+    settings = checkpoint.settings
+    spec = spec_for(checkpoint.profile, SectorLayout(field_of_view_rad=math.radians(settings.field_of_view_deg)))
+    return PlainFeatures(spec) if settings.inputs == "plain" else Features(spec)
+
+
+def _curriculum(settings: TrainSettings) -> Curriculum:
+    return Curriculum(
+        guided_share=settings.guided_share,
+        crowded_share=settings.crowded_share,
+        margin_m=settings.margin_m,
+        randomised=settings.domain_randomisation,
+        episodes_per_world=settings.episodes_per_world,
+        timeout_steps=settings.timeout_steps,
+        privileged=settings.critic_sees_truth,
+    )
+
+
+def _new_learner(settings: TrainSettings, features: FeatureModule) -> Learner:
+    widths = (features.size, features.size + PRIVILEGED_SIZE, 2, settings.actor_hidden, settings.critic_hidden)
+    recipe = Recipe(*widths, settings.target_rate, settings.policy_noise)
+    return learner_named(settings.algo)(recipe)

@@ -3,17 +3,19 @@
 import cmath
 import math
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 from robotnav.geometry import Floats, Pose, Twist
-from robotnav.navigation.navigator import Steering
-from robotnav.navigation.policy_format import PolicySpec
+from robotnav.navigation.policy_format import PolicySpec, Steering
 from robotnav.profile import Profile
 
 
 class Straight:
     """Turns toward the goal and drives at it, blind to obstacles."""
+
+    path = Path("straight")
 
     def __init__(self, profile: Profile) -> None:
         self.spec = PolicySpec(body=profile.body, limits=profile.limits, period_s=profile.lidar.nominal.scan_period_s)
@@ -27,9 +29,28 @@ class Straight:
         return Twist(speed_m_s, limits.max_turn_rad_s * min(max(2.5 * bearing_rad, -1.0), 1.0))
 
 
+class PotentialField(Straight):
+    """Drives along the sum of the goal's pull and the obstacles' push (Khatib, 1986): the thesis's section 6.5.1."""
+
+    path = Path("potential-field")
+    _INFLUENCE_M = 0.5
+    _PUSH_M3 = 0.01
+    """A pull of 1 is balanced by a wall about 0.2 m from the body."""
+
+    def act(self, sectors_m: Floats, goal: complex, guided: bool, twist: Twist, pose: Pose, now_s: float) -> Twist:
+        sectors = self.spec.sectors
+        directions = np.exp(1j * sectors.centres_rad)
+        gaps_m = np.clip(self.spec.body.clearance_m(sectors_m * directions), 0.02, self._INFLUENCE_M)
+        pushes = self._PUSH_M3 * sectors.width_rad * (1 / gaps_m - 1 / self._INFLUENCE_M) / gaps_m**2
+        force = goal / max(abs(goal), 1e-6) - complex(pushes @ directions)
+        speed_m_s, turn_rad_s = super().act(sectors_m, force, guided, twist, pose, now_s)
+        return Twist(speed_m_s * min(abs(force), 1.0), turn_rad_s)
+
+
 class DynamicWindow(Straight):
     """Of the arcs within reach, picks the best for progress, heading and clearance (after Fox et al., 1997)."""
 
+    path = Path("dynamic-window")
     _HORIZON_RAD = 1.2
     _WINDOW_S = 0.4
     _MARGIN_M = 0.035
@@ -61,4 +82,6 @@ class DynamicWindow(Straight):
         return Twist(*self._twists[costs.argmin()].tolist())
 
 
-BASELINES: dict[str, Callable[[Profile], Steering]] = {"straight": Straight, "dynamic-window": DynamicWindow}
+CONTROLLERS: dict[str, Callable[[Profile], Steering]] = {
+    kind.path.name: kind for kind in (Straight, PotentialField, DynamicWindow)
+}

@@ -1,0 +1,1 @@
+"""`robotnav compare`: many runs, one table."""

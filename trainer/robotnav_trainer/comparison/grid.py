@@ -1,0 +1,98 @@
+"""Running the jobs of a comparison that its folder does not hold yet, here or on a Dask cluster."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from robotnav.errors import InputError
+from robotnav_trainer.comparison.job import SCORES_NAME, Files, Job, run_pickled
+from robotnav_trainer.evaluation.task_sets import TaskSet
+from robotnav_trainer.training.checkpoint import Checkpoint, replacing
+from robotnav_trainer.training.settings import TrainSettings
+from robotnav_trainer.training.trainer import Ingredients
+
+TERMS_NAME = "comparison.json"
+_CONNECT_S = 10
+
+
+def run_name(settings: TrainSettings) -> str:
+    reward = re.sub(r"[^\w-]+", "-", Path(settings.reward).name.lower())
+    return f"{settings.algo.lower()}_{reward}_seed{settings.seed}"
+
+
+def claim_folder(folder: Path, common: Checkpoint, task_set: TaskSet) -> None:
+    """Runs made on other terms must not end up in one table."""
+    ends = np.array([(task.start.position, task.goal) for task in task_set.tasks]).round(3)
+    terms: dict[str, Any] = common.settings.model_dump(mode="json", exclude={"algo", "reward", "seed"})
+    terms |= {"format_version": 1, "robot": common.profile.model_dump(mode="json")}
+    terms["tasks"] = hashlib.sha256(ends.tobytes()).hexdigest()
+    if (folder / TERMS_NAME).is_file():
+        earlier = json.loads((folder / TERMS_NAME).read_bytes())
+        if differing := [key for key in earlier if terms.get(key) != earlier[key]]:
+            raise InputError(f"The runs in {folder} were made with other {', '.join(differing)}. Choose another --out.")
+        return
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is neither empty nor a comparison. Choose another --out.")
+    _save(folder, {TERMS_NAME: json.dumps(terms, indent=2).encode()})
+
+
+def missing_jobs(folder: Path, starts: Sequence[Checkpoint], task_set: TaskSet) -> dict[str, Job]:
+    named = {run_name(start.settings): start for start in starts}
+    if len(named) < len(starts):
+        raise InputError("A reward, learner or seed is given twice. Give each once, and own rewards distinct names.")
+    return {
+        name: Job(Ingredients.gather(start), task_set)
+        for name, start in named.items()
+        if not (folder / name / SCORES_NAME).is_file()
+    }
+
+
+def run_jobs(folder: Path, jobs: dict[str, Job], executor: Executor) -> Iterator[tuple[str, BaseException | None]]:
+    """Each job's name as it ends, with what went wrong if anything did."""
+    # cloudpickle sends the code of a user's reward file along.
+    names = {executor.submit(run_pickled, cloudpickle.dumps(job)): name for name, job in jobs.items()}
+    try:
+        for future in as_completed(names):
+            if not future.exception():
+                _save(folder / names[future], future.result())
+            yield names[future], future.exception()
+    finally:
+        for future in names:
+            future.cancel()
+
+
+@contextmanager
+def open_executor(scheduler: str | None, workers: int | None) -> Iterator[Executor]:
+    if scheduler is None:
+        with ThreadPoolExecutor(workers or os.cpu_count()) as executor:
+            yield executor
+        return
+    from distributed import Client
+
+    try:
+        client = Client(scheduler, timeout=_CONNECT_S)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler}. Give its address as tcp://HOST:PORT.") from error
+    with client:
+        if not client.nthreads():
+            raise InputError(f"The Dask scheduler at {scheduler} has no workers. Start some with `dask worker`.")
+        yield client.get_executor(pure=False)
+
+
+def _save(folder: Path, files: Files) -> None:
+    try:
+        for name in sorted(files, key=lambda name: name == SCORES_NAME):  # last, as it marks the run as finished
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with replacing(folder / name) as file:
+                file.write(files[name])
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Free some space or choose another.") from error

@@ -1,0 +1,62 @@
+"""One run of a comparison. It has a process of its own, so that its crash or its random numbers touch no other."""
+
+import contextlib
+import json
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from robotnav.errors import RobotnavError
+from robotnav_trainer.evaluation.episode import Conditions, Stack
+from robotnav_trainer.evaluation.report import summarise_by_map
+from robotnav_trainer.evaluation.runner import Trial
+from robotnav_trainer.evaluation.task_sets import TaskSet
+from robotnav_trainer.training.run import train
+from robotnav_trainer.training.run_folder import POLICY_NAME
+from robotnav_trainer.training.trainer import Ingredients
+
+SCORES_NAME = "scores.json"
+Files = dict[str, bytes]
+
+
+class Job(NamedTuple):
+    ingredients: Ingredients
+    task_set: TaskSet
+
+
+def run_pickled(job: bytes) -> Files:
+    """The run's folder, by relative path. Bytes go in and bytes come out, so it needs no disk in common."""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", f"import {__name__} as job; job.main()"]
+    done = subprocess.run(command, input=job, capture_output=True, env=environment)
+    if done.returncode:
+        last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise RobotnavError(last_words or f"Its process ended with code {done.returncode}.")
+    return pickle.loads(done.stdout)
+
+
+def main() -> None:
+    try:
+        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
+            files = _train_and_score(pickle.load(sys.stdin.buffer), Path(folder))
+    except RobotnavError as error:
+        sys.exit(str(error))
+    pickle.dump(files, sys.stdout.buffer)
+
+
+def _train_and_score(job: Job, folder: Path) -> Files:
+    last, signal_number = train(job.ingredients, folder, torch.device("cpu"), 1, time.monotonic(), quiet=True)
+    if signal_number:
+        raise RobotnavError("It was interrupted.")
+    trial = Trial(last.profile, str(folder / POLICY_NAME), Conditions(Stack.BARE))
+    steering = trial.steering()
+    results = [trial.run(steering, task, index) for index, task in enumerate(job.task_set.tasks)]
+    (folder / SCORES_NAME).write_text(json.dumps(summarise_by_map(job.task_set, results)), encoding="utf-8")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -1,0 +1,86 @@
+"""The finished runs in a comparison's folder, as one table and as learning curves."""
+
+import csv
+import json
+import statistics
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from rich import box
+from rich.table import Table
+
+from robotnav_trainer.comparison.job import SCORES_NAME
+from robotnav_trainer.evaluation.pictures import save
+from robotnav_trainer.training.run_folder import METRICS_NAME
+
+TABLE_NAME = "results.csv"
+CURVES_NAME = "curves.png"
+_SCORES = ("success", "collision", "timeout", "spl")
+
+
+class Run(NamedTuple):
+    scores: dict[str, Any]
+    metrics: list[dict[str, float]]
+
+
+Groups = dict[str, list[Run]]
+"""By learner and reward, as in `sac_combined`, with one run for each seed."""
+
+
+def finished_runs(folder: Path) -> Groups:
+    """The best first."""
+    groups = defaultdict(list)
+    for path in sorted(folder.glob(f"*_seed*/{SCORES_NAME}")):
+        metrics = list(map(json.loads, (path.parent / METRICS_NAME).read_bytes().splitlines()))
+        groups[path.parent.name.rpartition("_seed")[0]].append(Run(json.loads(path.read_bytes()), metrics))
+    return dict(sorted(groups.items(), key=lambda group: -_mean_and_spread(group[1], "success")[0]))
+
+
+def save_table(groups: Groups, folder: Path) -> None:
+    with (folder / TABLE_NAME).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["algo", "reward", "seeds", *(score + part for score in _SCORES for part in ("", "_sd"))])
+        for name, runs in groups.items():
+            algo, _, reward = name.partition("_")
+            figures = [f"{value:.4f}" for score in _SCORES for value in _mean_and_spread(runs, score)]
+            writer.writerow([algo, reward.lstrip("-"), len(runs), *figures])
+
+
+def as_table(groups: Groups) -> Table:
+    table = Table("algo", "reward", box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in ("seeds", "success %", "collide %", "timeout %", "SPL %"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for name, runs in groups.items():
+        figures = (_mean_and_spread(runs, score) for score in _SCORES)
+        table.add_row(*name.split("_", 1), str(len(runs)), *(f"{100 * m:.1f} ± {100 * s:.1f}" for m, s in figures))
+    return table
+
+
+def draw_curves(groups: Groups, file: Path) -> None:
+    """The mean over seeds, in a band from the worst seed to the best."""
+    figure = Figure(figsize=(12, 4.5), layout="constrained")
+    colours = colormaps["tab10" if len(groups) <= 10 else "tab20"]
+    for axes, metric in zip(figure.subplots(1, 2), ("success", "collision"), strict=True):
+        for index, (name, runs) in enumerate(groups.items()):
+            steps = np.array([row["steps"] for row in min(runs, key=lambda run: run.metrics[-1]["steps"]).metrics])
+            curves = np.array([np.interp(steps, *_curve(run, metric)) for run in runs])
+            colour = colours(index % colours.N)
+            axes.plot(steps / 1e6, curves.mean(axis=0), color=colour, label=name.replace("_", " ", 1))
+            axes.fill_between(steps / 1e6, curves.min(axis=0), curves.max(axis=0), color=colour, alpha=0.15, lw=0)
+        axes.set(xlabel="million steps", title=f"{metric} in training", ylim=(0, 1))
+        axes.grid(alpha=0.3)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
+    save(figure, file)
+
+
+def _curve(run: Run, metric: str) -> tuple[list[float], list[float]]:
+    return [row["steps"] for row in run.metrics], [row[metric] for row in run.metrics]
+
+
+def _mean_and_spread(runs: list[Run], score: str) -> tuple[float, float]:
+    values = [run.scores[score] for run in runs]
+    return statistics.mean(values), statistics.stdev(values) if len(values) > 1 else float("nan")
