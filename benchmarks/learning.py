@@ -7,6 +7,7 @@ Both learn in our simulator with the `combined` reward, and are scored on the sa
 launch and includes validation; the peer's includes neither set-up nor validation. The last line is one JSON object.
 """
 
+import argparse
 import json
 import math
 import statistics
@@ -26,8 +27,6 @@ from robotnav_trainer.training.settings import TrainSettings
 
 TARGET = 0.8
 SEEDS = (0, 1, 2)
-PEER_LIMIT = 25
-"""Times our median."""
 PEER_VALIDATIONS = 5
 DEFAULTS = TrainSettings()
 
@@ -71,9 +70,13 @@ def peer_time_s(seed: int, limit_s: float) -> float:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--peer-limit", type=float, default=25, help="stop the peer at this many times our median")
+    parser.add_argument("--peer-seeds", type=int, choices=(1, 3), default=3)
+    arguments = parser.parse_args()
     ours_s = statistics.median(map(our_time_s, SEEDS))
-    limit_s, theirs_s = PEER_LIMIT * ours_s, []
-    for seed in SEEDS:
+    limit_s, theirs_s = arguments.peer_limit * ours_s, []
+    for seed in SEEDS[: arguments.peer_seeds]:
         if theirs_s.count(math.inf) <= len(SEEDS) / 2:  # else the median is settled
             theirs_s.append(peer_time_s(seed, limit_s))
     median_s = statistics.median(theirs_s)

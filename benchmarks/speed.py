@@ -14,7 +14,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -30,12 +30,15 @@ from robotnav.devices.hokuyo_startup import LidarIdentity
 from robotnav.lidar_models import LIDAR_MODELS
 from robotnav.navigation.navigator import Navigator, NavigatorOptions, Progress
 from robotnav.navigation.policy import load_policy
+from robotnav.navigation.policy_format import Steering
 from robotnav.profile import LidarSettings, load_profile
+from robotnav.readings import WheelOdometry
+from robotnav_trainer.evaluation.episode import drive
 from robotnav_trainer.rewards import reward_named
 from robotnav_trainer.sim.batch import BatchSimulator, Curriculum
 from robotnav_trainer.sim.course import pack, training_stage
 from robotnav_trainer.sim.robot import SimulatedRobot
-from robotnav_trainer.sim.tasks import generated_tasks
+from robotnav_trainer.sim.tasks import Task, generated_tasks
 from robotnav_trainer.sim.virtual.hokuyo import MODELS, encode_scan
 from robotnav_trainer.sim.world import World, box, regular_polygon
 
@@ -119,34 +122,43 @@ class MemoryLink:
         self.written = data
 
 
+def recorded_drive(
+    task: Task, policy: Steering, echo: bytes, stamps_ms: Iterator[int]
+) -> list[tuple[bytes, WheelOdometry]]:
+    """What the lidar sends and the wheels report while the default navigator drives a task."""
+    robot, navigator = SimulatedRobot(PROFILE, task.world, task.start), Navigator(PROFILE, policy, NavigatorOptions())
+    navigator.set_goal(task.start.to_local(task.goal))
+    readings, now_s = [], 0.0
+    while navigator.progress != Progress.ARRIVED and len(readings) < MAX_SCANS:
+        ranges_mm = np.nan_to_num(1000 * robot.scan().ranges_m, nan=7, posinf=0).astype(int)
+        readings.append((encode_scan(echo, next(stamps_ms), ranges_mm), robot.wheels))
+        now_s = drive(robot, navigator, now_s)
+    return readings
+
+
 def compare_control(policy_path: Path | None) -> dict[str, float]:
-    """Whole drives through generated worlds with the default navigator, timed for every scan."""
-    parameters, link, profile = MODELS["urg-04lx"].parameters, MemoryLink(), PROFILE
-    lidar, base = Hokuyo(link, profile), base_driver(profile.base.driver)(link, profile)
-    lidar.identity = LidarIdentity("URG-04LX", "", profile.lidar.nominal)
-    echo = lidar.expect_stream(parameters)
+    """Whole drives through generated worlds, played back and timed for every scan.
+
+    Mapping and planning run between scans, as on a robot, and leave the caches cold for us but not for the peer.
+    """
+    parameters, link = MODELS["urg-04lx"].parameters, MemoryLink()
+    lidar, base = Hokuyo(link, PROFILE), base_driver(PROFILE.base.driver)(link, PROFILE)
+    lidar.identity = LidarIdentity("URG-04LX", "", PROFILE.lidar.nominal)
+    echo, stamps_ms = lidar.expect_stream(parameters), itertools.count(0, 100)
     peer = object.__new__(hokuyolx.HokuyoLX)  # its constructor would open a network connection
-    policy, ours_s, theirs_s = load_policy(profile, policy_path), [], []
-    stamps_ms = itertools.count(0, 100)
-    for task in generated_tasks(profile.body, CONTROL_TASKS):
-        robot, navigator = (
-            SimulatedRobot(profile, task.world, task.start),
-            Navigator(profile, policy, NavigatorOptions()),
-        )
+    policy, ours_s, theirs_s = load_policy(PROFILE, policy_path), [], []
+    for task in generated_tasks(PROFILE.body, CONTROL_TASKS):
+        readings, frames = recorded_drive(task, policy, echo, stamps_ms), []
+        navigator = Navigator(PROFILE, policy, NavigatorOptions())
         navigator.set_goal(task.start.to_local(task.goal))
-        frames = []
-        while navigator.progress != Progress.ARRIVED and len(frames) < MAX_SCANS:
-            ranges_mm = np.nan_to_num(1000 * robot.scan().ranges_m, nan=7, posinf=0).astype(int)
-            link.incoming = encode_scan(echo, next(stamps_ms), ranges_mm)
-            wheels, now_s = robot.wheels, len(frames) / 10
+        for index, (frame, wheels) in enumerate(readings):
+            link.incoming = frame
             began_s = time.perf_counter()
-            if scan := lidar.read():  # none for the first frame, or for one that compiling has held up
-                base.drive(navigator.step(scan, wheels, now_s))
+            if scan := lidar.read():  # none for a first frame, which seems to come late
+                base.drive(navigator.step(scan, wheels, index / 10))
                 ours_s.append(time.perf_counter() - began_s)
-                frames.append(link.incoming)
+                frames.append(frame)
                 navigator.think()
-            robot.command(base.commanded)
-            robot.advance(0.1)
         for frame in frames:
             began_s = time.perf_counter()
             ranges_mm = peer._process_scan_data(frame.decode("ascii").split("\n")[3:-2], with_intensity=False)

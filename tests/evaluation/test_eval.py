@@ -7,14 +7,15 @@ from typer.testing import CliRunner
 from robotnav.cli.main import app
 from robotnav.errors import InputError
 from robotnav.geometry import ORIGIN
+from robotnav.navigation.controllers import PotentialField, Straight
 from robotnav.profile import load_profile
-from robotnav_trainer.evaluation.baselines import Straight
 from robotnav_trainer.evaluation.episode import Conditions, Outcome, Result, Stack, run_episode
 from robotnav_trainer.evaluation.report import summarise, wilson_interval
 from robotnav_trainer.evaluation.runner import Trial, run_trial
 from robotnav_trainer.evaluation.task_sets import load_tasks
-from robotnav_trainer.sim.scenes import demo_room
+from robotnav_trainer.sim.scenes import dead_end, demo_room
 from robotnav_trainer.sim.tasks import Task, generated_tasks
+from robotnav_trainer.sim.world import World, box
 
 CREATE = load_profile("create2")
 TWO_ROOMS = ["......#......"] * 3 + ["............."] + ["......#......"] * 3
@@ -53,6 +54,15 @@ def test_driving_straight_at_a_crate_is_a_collision_and_behind_the_guard_a_timeo
     assert (bare.outcome, guarded.outcome) == (Outcome.COLLISION, Outcome.TIMEOUT)
     assert bare.driven_m == pytest.approx(1.7 - 0.175, abs=0.03)
     assert guarded.time_s == pytest.approx(120 + 12 * 4.5, abs=0.11)
+
+
+def test_the_potential_field_goes_round_a_post_and_stays_in_a_dead_end():
+    post, bare = World.from_polygons([box(2, 0.05, 2.2, 0.25)]), Conditions(Stack.BARE, limit_s=30)
+    passed, trapped = (
+        run_episode(Task(w, ORIGIN, 4, 4), CREATE, PotentialField(CREATE), bare, 0) for w in (post, dead_end())
+    )
+    assert (passed.outcome, trapped.outcome) == (Outcome.SUCCESS, Outcome.TIMEOUT)
+    assert 1.4 < trapped.path[-1, 0] < 2 - 0.175
 
 
 def test_results_repeat_exactly_on_any_number_of_workers():

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from robotnav.geometry import ORIGIN, STOP, Twist
+from robotnav.navigation.controllers import Straight
 from robotnav.navigation.guard import EXPIRY_SLACK_S, Guard
 from robotnav.navigation.navigator import Navigator, NavigatorOptions
 from robotnav.navigation.surroundings import NO_POINTS
 from robotnav.profile import LidarSettings, load_profile
-from robotnav_trainer.evaluation.baselines import Straight
 from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.scenes import enclosure
 from robotnav_trainer.sim.walkers import WALKER

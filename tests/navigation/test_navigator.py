@@ -39,7 +39,7 @@ def test_each_robot_leaves_a_dead_end_and_comes_to_rest_on_the_goal(name):
     assert trip.until(Progress.ARRIVED, 60)
     trip.until(None, 2)
     assert trip.robot.twist == STOP
-    assert abs(trip.robot.pose.position - 4) < 0.3
+    assert abs(trip.robot.pose.position - 4) < trip.robot.profile.goal_tolerance_m
     assert trip.robot.driven_m < 17  # the way round is 11.5 m
 
 
@@ -95,6 +95,11 @@ def test_a_trip_of_200_m():
     baffles = [box(x_m, -2 + x_m // 20 % 2, x_m + 0.2, 1 + x_m // 20 % 2) for x_m in range(10, 200, 20)]
     trip = Trip(World.from_polygons([*enclosure(-2, -2, 202, 2), *baffles]), 200)
     assert trip.until(Progress.ARRIVED, 520)
+
+
+def test_a_pioneer_parked_facing_a_wall_inches_round_with_3_cm_to_spare():
+    trip = Trip(World.from_polygons(enclosure(-4, -3, 0.432, 3)), -2, "pioneer3at")
+    assert trip.until(Progress.ARRIVED, 60)
 
 
 def test_a_wedged_robot_backs_out_along_its_own_track():

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from robotnav.geometry import STOP, Twist
+from robotnav.replay.reader import Recording
+from robotnav.replay.rerun import compare_commands
 from robotnav_trainer.sim.scenes import enclosure
 from robotnav_trainer.sim.virtual.trial import DEVICE_FAULTS, ROBOTNAV, STOP_SIGNALS, wait_until
 from robotnav_trainer.sim.world import World, box
@@ -159,6 +161,14 @@ def test_bad_input_is_one_line_and_moves_nothing(deploy, virtual_rig, options, c
     assert complaint in trial.output
     assert len(trial.output.splitlines()) == 1
     assert all(twist == STOP for _, twist in trial.rig.commands)
+
+
+def test_the_potential_field_drives_in_place_of_a_policy_and_its_recording_re_runs(deploy, virtual_rig, tmp_path):
+    trial = deploy(virtual_rig(), "--policy", "potential-field", "--goal", "1,0.3")
+    assert trial.process.wait(60) == 0
+    recording = Recording(next(tmp_path.glob("recordings/*.mcap")))
+    assert recording.profile.policy == "potential-field"
+    assert compare_commands(recording).steps > 10
 
 
 def test_sim_reports_the_truth_and_draws_the_run(tmp_path):

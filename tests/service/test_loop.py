@@ -24,6 +24,15 @@ def stays_stopped(rig, for_s):
     return rig.base.last_command == STOP
 
 
+def test_a_command_expires_before_the_lidar_counts_as_stale(stepped):
+    """The guard has checked it only for so long."""
+    rig = stepped("pioneer3at")
+    set_off(rig)
+    rig.lidar.silent = True
+    rig.advance(0.125)
+    assert (rig.base.last_command, rig.loop.motion.faults) == (STOP, set())
+
+
 @pytest.mark.parametrize(
     ("device", "name", "value", "normal", "fault"),
     [

@@ -7,8 +7,8 @@ from scipy import ndimage
 from robotnav.errors import InputError
 from robotnav.geometry import Pose
 from robotnav.profile import load_profile
-from robotnav_trainer.sim.batch import BatchSimulator, Curriculum
-from robotnav_trainer.sim.course import training_course
+from robotnav_trainer.sim.batch import EXAM, BatchSimulator, Curriculum
+from robotnav_trainer.sim.course import training_course, validation_course
 from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.ros_map import load_ros_map, read_free_cells
 from robotnav_trainer.sim.routes import FreeSpace
@@ -92,3 +92,23 @@ def test_a_bad_map_is_refused_with_its_cause(ros_map, file, content, complaint):
     path.with_name(file).write_text(content)
     with pytest.raises(InputError, match=complaint):
         load_ros_map(path)
+
+
+def test_the_world_changes_only_after_its_share_of_episodes():
+    course = training_course(CREATE.body, 0, 3, sides_m=(8, 9, 10))
+    assert sorted(set(course.legs["columns"])) == pytest.approx([84, 94, 104], abs=1)  # 0.1 m cells and a rim
+    simulator, worlds = BatchSimulator(CREATE, course, 5, 0, Curriculum(episodes_per_world=20, timeout_steps=1)), []
+    for _ in range(60):
+        worlds.append(course.legs["columns"][simulator.episodes["leg"]])
+        assert simulator.step(np.zeros((5, 2), np.float32)).timed_out.all()
+        simulator.step(np.zeros((5, 2), np.float32))
+    spells = np.reshape(worlds, (-1, 20))
+    assert (spells == spells[:, :1]).all()
+    assert len(set(spells[:, 0])) == 3
+
+
+@pytest.mark.parametrize("randomised", [True, False])
+def test_without_randomisation_every_robot_answers_alike(randomised):
+    simulator = BatchSimulator(CREATE, validation_course(CREATE.body, 6), 6, 0, EXAM._replace(randomised=randomised))
+    turns_rad_s = simulator.step(np.tile(np.float32([0, 1]), (6, 1))).after.turn_rad_s
+    assert len(set(turns_rad_s)) == (6 if randomised else 1)

@@ -1,3 +1,4 @@
+import gymnasium
 import pytest
 import torch
 
@@ -5,8 +6,8 @@ from robotnav_trainer.algorithms import Recipe, learner_named
 from robotnav_trainer.algorithms._replay import Replay, Step
 from robotnav_trainer.algorithms.sac import Actor
 
-LEARNERS = ["sac"]
-RECIPE = Recipe(actor_inputs=1, critic_inputs=1, actions=1, actor_hidden=(32, 32), critic_hidden=(32, 32))
+LEARNERS = ["sac", "td3", "ddpg"]
+RECIPE = Recipe(1, 1, 1, (32, 32), (32, 32), target_rate=0.05, policy_noise=0.3)
 
 
 @pytest.fixture(autouse=True)
@@ -16,24 +17,31 @@ def _seeded_on_one_thread():
 
 
 @pytest.mark.parametrize("name", LEARNERS)
-def test_it_learns_to_bring_a_point_to_the_origin(name):
-    """The reward depends on the position before the action, so only bootstrapping can tell a good action."""
-    learner, positions, no = learner_named(name)(RECIPE), torch.zeros(32, 1), torch.zeros(32, dtype=torch.bool)
-    replay = Replay(20_000, Step(positions, no, no, no, positions), return_steps=1, discount=0.8)
+def test_it_solves_the_pendulum(name):
+    """A random policy gets about -1,200 an episode, and the best about -150."""
+    pendulums, learner = (
+        gymnasium.make_vec("Pendulum-v1", 16),
+        learner_named(name)(Recipe(3, 3, 1, (64, 64), (64, 64), 0.05, 0.3)),
+    )
+    seen, no = torch.from_numpy(pendulums.reset(seed=0)[0]), torch.zeros(16, dtype=torch.bool)
+    first = Step(torch.zeros(16, 1), no, ~no, no, seen)
+    replay, ended = Replay(50_000, first, return_steps=3, discount=0.97), no
+    replay.add(first)
     for optimiser in learner.optimisers:
         optimiser.param_groups[0]["lr"].fill_(3e-3)
-    for count in range(500):
+    for count in range(1600):
         with torch.no_grad():
-            actions = learner.actor.explore(positions, torch.randn(32, 1))
-        rewards, restarted = -positions.abs()[:, 0], no | (count % 6 == 0)
-        positions = torch.rand(32, 1) * 4 - 2 if restarted[0] else positions + 0.5 * actions
-        replay.add(Step(actions, rewards, restarted, no, positions))
-        if count > 20:
+            actions = learner.actor.explore(seen, torch.randn(16, 1))
+        seen, rewards, _, truncated = map(torch.as_tensor, pendulums.step(2 * actions.numpy())[:4])
+        replay.add(Step(actions, rewards / 20, ended, no, seen))
+        ended = truncated
+        if count > 100:
             learner.update([replay.sample(128)])
-    positions = torch.linspace(-2, 2, 21)[:, None]
-    for _ in range(8):
-        positions = positions + 0.5 * learner.actor(positions)
-    assert positions.abs().max() < 0.2
+    seen, total = pendulums.reset(seed=1)[0], 0
+    for _ in range(200):
+        seen, rewards, *_ = pendulums.step(2 * learner.actor(torch.from_numpy(seen)).detach().numpy())
+        total += rewards.mean()
+    assert total > -250
 
 
 def test_the_log_probability_is_that_of_a_squashed_normal():

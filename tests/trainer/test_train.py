@@ -1,6 +1,7 @@
 """The `train` and `export` commands, on runs of a few seconds."""
 
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -17,7 +18,7 @@ from robotnav.navigation.policy import Policy, load_policy
 from robotnav.profile import load_profile
 from robotnav_trainer.sim.virtual.trial import ROBOTNAV, wait_until
 from robotnav_trainer.training import run
-from robotnav_trainer.training.checkpoint import load_checkpoint
+from robotnav_trainer.training.checkpoint import Checkpoint, load_checkpoint
 from robotnav_trainer.training.rollout import Score
 from robotnav_trainer.training.settings import resolve_settings
 
@@ -69,7 +70,7 @@ def test_a_run_leaves_its_folder_whole_and_the_same_seed_repeats_it_on_any_numbe
     assert [opset.version for opset in model.opset_import] == [13]
     assert load_policy(load_profile("create2"), first / "policy.onnx").spec.made_by["settings"]["reward"] == "combined"
 
-    monkeypatch.setattr(run.os, "cpu_count", lambda: 1)
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
     assert (train("again", "--steps", 7000) / "policy.onnx").read_bytes() == (first / "policy.onnx").read_bytes()
     assert not torch.equal(weights(train("other", "--steps", 7000, "--seed", 1)), weights(first))
 
@@ -108,7 +109,7 @@ def test_ctrl_c_leaves_a_policy_and_a_killed_run_resumes_with_its_replay(tmp_pat
     assert stop_after_a_log_line(signal.SIGINT, "--settings", tmp_path / "small.toml", "--steps", "90000") == 130
     assert Policy(folder / "policy.onnx").spec.made_by["validation"]
     stopped = load_checkpoint(folder)
-    assert stopped.replay.shape[:2] == (20_000 // 128, 128)
+    assert stopped.replay.shape[:2] == (min(stopped.steps + 128, 20_000) // 128, 128)
     assert stop_after_a_log_line(signal.SIGKILL, "--resume") == -signal.SIGKILL
     assert robotnav("train", "--out", folder, "--resume").exit_code == 0
     last, steps = load_checkpoint(folder), [row["steps"] for row in metrics(folder)]
@@ -116,6 +117,33 @@ def test_ctrl_c_leaves_a_policy_and_a_killed_run_resumes_with_its_replay(tmp_pat
     assert steps == sorted(set(steps))
     # One update for each further round: neither the optimiser's count nor the replay began again.
     assert last.optimisers[0][0]["step"] - stopped.optimisers[0][0]["step"] == (last.steps - stopped.steps) / 128
+
+
+def test_the_thesis_preset_makes_a_stateless_policy_on_270_degrees_that_fits_a_create(train):
+    folder = train("thesis", "--preset", "thesis", "--algo", "td3", "--steps", 5000, "--no-domain-randomisation")
+    spec, settings = load_policy(load_profile("create2"), folder / "policy.onnx").spec, load_checkpoint(folder).settings
+    assert (spec.state_size, spec.sectors.count, spec.sectors.field_of_view_rad) == (
+        0,
+        57,
+        pytest.approx(4.7124, abs=1e-4),
+    )
+    assert load_checkpoint(folder).best.actor["layers.0.weight"].shape[1] == 4 + 57
+    assert (settings.learning_rate, settings.discount, settings.critic_updates) == (0.0003, 0.99, 2)
+
+
+def test_resuming_runs_the_users_reward_only_when_it_is_named_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text("open('ran', 'w').close()\ndef reward(step, discount): return step.after.speed_m_s")
+    Path("small.toml").write_text(SMALL + "steps = 1000")
+    settings = resolve_settings(None, Path("small.toml"), {"reward": "mine:reward"}, on_gpu=False)
+    Checkpoint(settings=settings, profile=load_profile("create2")).save(tmp_path)
+    with pytest.raises(InputError, match="name it again"):
+        robotnav("train", "--out", ".", "--resume")
+    with pytest.raises(InputError, match="own settings"):
+        robotnav("train", "--out", ".", "--resume", "--reward", "sparse")
+    assert not Path("ran").exists()
+    assert robotnav("train", "--out", ".", "--resume", "--reward", "mine:reward").exit_code == 0
+    assert Policy(Path("policy.onnx")).spec.made_by["settings"]["reward"] == "mine.py:reward"
 
 
 def test_a_reached_target_ends_the_run(train, monkeypatch):
@@ -155,7 +183,7 @@ def test_loading_a_checkpoint_runs_no_code_from_it(tmp_path):
 def test_flags_beat_the_file_which_beats_the_defaults_and_its_paths_are_its_own(tmp_path):
     file = tmp_path / "settings.toml"
     file.write_bytes(b'\xef\xbb\xbfseed = 3\r\nbatch = 99\r\nmaps = ["lab.yaml"]\r\n')
-    settings = resolve_settings(file, {"seed": 4}, on_gpu=True)
+    settings = resolve_settings(None, file, {"seed": 4}, on_gpu=True)
     assert (settings.seed, settings.batch, settings.robots) == (4, 99, 1024)
     assert settings.maps == (str(tmp_path / "lab.yaml"),)
 
@@ -168,6 +196,7 @@ def test_flags_beat_the_file_which_beats_the_defaults_and_its_paths_are_its_own(
         ("", ["--target-success", "80"], "target_success = 80"),
         ("", ["--minutes", "nan"], "minutes"),
         ("", ["--algo", "dqn"], "no learner named 'dqn'"),
+        ("", ["--preset", "paper"], "no preset named 'paper'"),
         ("", ["--map", "nowhere.yaml"], "nowhere.yaml"),
         ("", ["--from", FORMAT_1], "another shape"),
     ],

@@ -23,6 +23,10 @@ _OUTLOOK_M = 3.5
 _TRAIL_BLUR_M = 0.9
 _SPOTS_BEHIND = (0j, -1.2 + 0.9j, -1.5 + 0j, -1.2 - 0.9j)
 _TRAIL_AVERSIONS_M = (1.0, 3.0)
+_STALL_RADIUS_M = 0.6
+_STALL_CRUMBS = 4
+_NUDGE_M = 5.0
+_GOLDEN_ANGLE_RAD = 2.4
 
 
 class Features(nn.Module):
@@ -80,6 +84,8 @@ class Features(nn.Module):
         distance_m, bearing_rad = goal.split(1, dim=1)
         # The bearing without its jump at the back: how far the robot has turned away from the goal, and which way.
         winding_rad = bearing_rad + math.tau * torch.round((winding_rad - bearing_rad) / math.tau).clamp(-1, 1)
+        if not self.always_guided and not self.training:
+            distance_m, bearing_rad = self._nudged_if_stalled(distance_m, bearing_rad, trail, pose, guided)
         lanes_m = self._lanes_m(sectors_m)
         goalward_m = self._lookup(lanes_m, bearing_rad / self.layout.width_rad + self.goalward)
         if self.always_guided:  # a route already knows where the robot has been
@@ -105,6 +111,22 @@ class Features(nn.Module):
         trail = torch.where(due, torch.cat([crumb, trail[:, :-3]], dim=1), trail)
         ticks = torch.where(due, ticks + TICKS_PER_CRUMB, ticks) - 1
         return torch.cat(features, dim=1), torch.cat([last_view, sectors_m, pose, trail, ticks, winding_rad], dim=1)
+
+    def _nudged_if_stalled(
+        self, distance_m: Tensor, bearing_rad: Tensor, trail: Tensor, pose: Tensor, guided: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """A robot that stands undecided is shown a goal somewhere else until it has left the spot.
+
+        Training needs none of this, and so cannot teach it: there, exploration noise tips the balance.
+        """
+        crumbs = trail.reshape(-1, CRUMBS, 3)
+        apart_x_m, apart_y_m = crumbs[:, :, 0] - pose[:, :1], crumbs[:, :, 1] - pose[:, 1:2]
+        here = apart_x_m * apart_x_m + apart_y_m * apart_y_m < _STALL_RADIUS_M**2
+        spells = torch.floor((here * crumbs[:, :, 2]).sum(dim=1, keepdim=True) / _STALL_CRUMBS) * (1 - guided)
+        elsewhere_rad = _GOLDEN_ANGLE_RAD * spells - pose[:, 2:]
+        elsewhere_rad = elsewhere_rad - math.tau * torch.round(elsewhere_rad / math.tau)
+        stalled = spells > 0.5
+        return torch.where(stalled, _NUDGE_M, distance_m), torch.where(stalled, elsewhere_rad, bearing_rad)
 
     def _lanes_m(self, sectors_m: Tensor) -> Tensor:
         """Per sector, the range of the nearest hit in the lane that the body would sweep going that way.

@@ -84,7 +84,7 @@ def train(
         refuse_occupied(out)
         chosen = resolve_settings(preset, settings, flags, on_gpu=hardware.type == "cuda")
         start = Checkpoint(settings=chosen, profile=load_profile(chosen.robot))
-    last, signal_number = run.train(Ingredients.gather(start), out, hardware, os.cpu_count() or 1, began_s)
+    last, signal_number = run.train(Ingredients.gather(start, resume), out, hardware, os.cpu_count() or 1, began_s)
     assert last.best is not None  # every run ends with a validation
     print(f"{out / POLICY_NAME}: {last.best.success:.0%} arrive, {last.best.collision:.1%} collide in validation.")
     if signal_number:

@@ -43,8 +43,8 @@ class PotentialField(Straight):
         gaps_m = np.clip(self.spec.body.clearance_m(sectors_m * directions), 0.02, self._INFLUENCE_M)
         pushes = self._PUSH_M3 * sectors.width_rad * (1 / gaps_m - 1 / self._INFLUENCE_M) / gaps_m**2
         force = goal / max(abs(goal), 1e-6) - complex(pushes @ directions)
-        speed_m_s, turn_rad_s = super().act(sectors_m, force, guided, twist, pose, now_s)
-        return Twist(speed_m_s * min(abs(force), 1.0), turn_rad_s)
+        limits, turn_share = self.spec.limits, min(max(force.imag if force.real > 0 else cmath.phase(force), -1.0), 1.0)
+        return Twist(limits.max_speed_m_s * min(max(force.real, 0.0), 1.0), limits.max_turn_rad_s * turn_share)
 
 
 class DynamicWindow(Straight):

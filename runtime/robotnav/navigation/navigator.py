@@ -61,7 +61,7 @@ class Navigator:
         self._sighting: Sighting | None = None
         self._period_s = profile.lidar.nominal.scan_period_s
         self._pace = 0.0
-        self._invisible = self._invisible_near = NO_POINTS
+        self._invisible = self._remembered = NO_POINTS
         for area in options.keep_out:
             if contains(area, 0j):
                 raise InputError("The robot starts inside a keep-out area. Move the robot, or correct the area.")
@@ -72,16 +72,15 @@ class Navigator:
         """Quick. With `manual`, that takes the policy's place; pass `STOP` while the robot is held."""
         pose = self._odometry.update(wheels)
         sighting = self._take_in(scan, pose, now_s)
-        remembered = pose.to_local(np.concatenate([self._surroundings.hidden, self._invisible_near]))
-        known = np.concatenate([sighting.hits, remembered], dtype=np.complex64)
+        obstacles = np.concatenate([sighting.hits, pose.to_local(self._remembered)], dtype=np.complex64)
+        known = obstacles[: len(obstacles) - len(self._surroundings.last_hits)]
         wanted = self._steer(sighting, known, wheels.twist) if manual is None else manual
-        obstacles = np.concatenate([known, pose.to_local(self._surroundings.last_hits)], dtype=np.complex64)
-        movers = pose.to_local(self._surroundings.movers)
+        movers = pose.to_local(self._surroundings.movers) if len(self._surroundings.movers) else NO_POINTS
         command = self._guard.limit(wanted, wheels.twist, obstacles, movers, pose, now_s, self._period_s)
         self._pace = float(manual is None and not self._guard.yielding)
         if self._pace and self._memory and self._memory.stuck:
             body, fresh = self._profile.body, sighting.denoised_hits(inching.LENIENCE_M)
-            obstacles = np.concatenate([fresh, remembered], dtype=np.complex64)
+            obstacles = np.concatenate([fresh, known[len(fresh) :]], dtype=np.complex64)
             slow = self._guard.limit(
                 inching.slowed(wanted, body), wheels.twist, obstacles, movers, pose, now_s, self._period_s
             )
@@ -103,8 +102,8 @@ class Navigator:
                 self._guard.track.shift(shift)
             sighting.pose = self.pose
         self._guard.track.note(self.pose, sighting.now_s)
-        self._find_invisible_near()
         still = self._surroundings.update(sighting)
+        self._gather_remembered()
         if self._memory:
             self._memory.think(sighting, still, self._pace)
 
@@ -195,9 +194,11 @@ class Navigator:
 
     def _add_invisible(self, points: Points) -> None:
         self._invisible = np.concatenate([self._invisible, points])
-        self._find_invisible_near()
+        self._gather_remembered()
         if self._memory:
             self._memory.mark(points)
 
-    def _find_invisible_near(self) -> None:
-        self._invisible_near = self._invisible[np.abs(self._invisible - self.pose.position) < self._radius_m]
+    def _gather_remembered(self) -> None:
+        """Ahead of the next scan. The last scan's hits come last: only the guard is shown them."""
+        invisible = self._invisible[np.abs(self._invisible - self.pose.position) < self._radius_m]
+        self._remembered = np.concatenate([self._surroundings.hidden, invisible, self._surroundings.last_hits])

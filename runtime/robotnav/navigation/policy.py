@@ -24,7 +24,9 @@ class Policy:
         self._session = _open_session(path)
         self.spec = _read_spec(path, self._session)
         widths = Observation(self.spec.sectors.count, 2, 2, 3, 1)._asdict() | {"state": self.spec.state_size}  # type: ignore[arg-type]
-        self._inputs = {name: np.zeros((1, width), np.float32) for name, width in widths.items()}
+        buffer, ends = np.zeros((1, sum(widths.values())), np.float32), np.cumsum(list(widths.values()))
+        self._inputs = dict(zip(widths, np.split(buffer, ends[:-1], axis=1), strict=True))
+        self._scalars = buffer[0, ends[0] : ends[-2]]  # goal to guided, set in one go
         self._command, self._next_state = np.zeros((1, 2), np.float32), np.zeros_like(self._inputs["state"])
         try:
             self._binding = self._bind()
@@ -52,10 +54,7 @@ class Policy:
         """`goal` is in the body frame."""
         inputs, period_s = self._inputs, self.spec.period_s
         inputs["sectors_m"][0] = sectors_m
-        inputs["goal"][0] = abs(goal), math.atan2(goal.imag, goal.real)
-        inputs["velocity"][0] = twist
-        inputs["pose"][0] = pose
-        inputs["guided"][0] = guided
+        self._scalars[:] = abs(goal), math.atan2(goal.imag, goal.real), *twist, *pose, float(guided)
         self._session.run_with_iobinding(self._binding)
         if now_s >= self._advance_due_s - _SCAN_JITTER_SHARE * period_s:
             inputs["state"][:] = self._next_state

@@ -56,7 +56,7 @@ def as_table(groups: Groups) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
     for name, runs in groups.items():
         figures = (_mean_and_spread(runs, score) for score in _SCORES)
-        table.add_row(*name.split("_", 1), str(len(runs)), *(f"{100 * m:.1f} ± {100 * s:.1f}" for m, s in figures))
+        table.add_row(*name.split("_", 1), str(len(runs)), *(_percent(*figure) for figure in figures))
     return table
 
 
@@ -75,6 +75,10 @@ def draw_curves(groups: Groups, file: Path) -> None:
         axes.grid(alpha=0.3)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
     save(figure, file)
+
+
+def _percent(mean: float, spread: float) -> str:
+    return f"{100 * mean:.1f}" + (f" ± {100 * spread:.1f}" if spread >= 0 else "")
 
 
 def _curve(run: Run, metric: str) -> tuple[list[float], list[float]]:

@@ -41,7 +41,7 @@ def train(
     with console.status("Building worlds (the first run also compiles the simulator)"):
         trainer = Trainer(ingredients, device, cores)
     first = trainer.checkpoint(start.elapsed_s, finished=False)
-    with _caught_signals() as caught, open_run_folder(path, first, resuming=bool(start.networks)) as folder:
+    with _caught_signals() as caught, open_run_folder(path, first, resuming=ingredients.resumed) as folder:
         _learn(trainer, start, folder, began_s, console, caught)
         last = trainer.checkpoint(time.monotonic() - began_s, finished=not caught)
         folder.save_policy(policy_of(last))

@@ -44,19 +44,20 @@ class Ingredients(NamedTuple):
     own_maps: list[World]
     networks: Weights
     """To begin with; empty for new ones."""
+    resumed: bool
 
     @classmethod
-    def gather(cls, start: Checkpoint) -> "Ingredients":
+    def gather(cls, start: Checkpoint, resumed: bool = False) -> "Ingredients":
         settings, networks = start.settings, start.networks
         if not networks and settings.start_from:
             networks = load_checkpoint(Path(settings.start_from)).networks
         reward = reward_named(settings.reward, settings.potential)
-        return cls(start, reward, [load_ros_map(path) for path in settings.maps], networks)
+        return cls(start, reward, [load_ros_map(path) for path in settings.maps], networks, resumed)
 
 
 class Trainer:
     def __init__(self, ingredients: Ingredients, device: torch.device, cores: int) -> None:
-        start, reward, own_maps, networks = ingredients
+        start, reward, own_maps, networks, _ = ingredients
         self._features = features = _features_of(start)
         settings, profile, sectors = start.settings, start.profile, features.spec.sectors
         self._start, self.steps, self.best = start, start.steps, start.best
@@ -115,7 +116,7 @@ class Trainer:
 
     def validate(self) -> Score:
         actor = copy.deepcopy(self._averaged).cpu()
-        score, paths = examine(Pilot(self._features, actor), self._exam)
+        score, paths = examine(Pilot(self._features, actor).eval(), self._exam)
         self.sample_paths = self.sample_paths or paths
         if self.best is None or score.merit >= Score(self.best.success, self.best.collision).merit - _LUCK:
             self.best = Best(actor=actor.state_dict(), steps=self.steps, **score._asdict())

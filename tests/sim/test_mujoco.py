@@ -1,0 +1,64 @@
+"""MuJoCo against geometry worked out by hand, and against our own simulator."""
+
+import math
+
+import numpy as np
+import pytest
+
+from robotnav.geometry import ORIGIN, STOP, Pose, Twist
+from robotnav.navigation.policy import load_policy
+from robotnav.profile import LidarSettings, load_profile
+from robotnav_trainer.evaluation.episode import Conditions, Outcome, run_episode
+from robotnav_trainer.sim.mujoco_robot import MujocoRobot
+from robotnav_trainer.sim.robot import EXACT_WHEELS, SimulatedRobot
+from robotnav_trainer.sim.scenes import demo_room, doorway
+from robotnav_trainer.sim.tasks import Task, generated_tasks
+
+ROBOTS = ["create2", "pioneer3at"]
+
+
+def drive(robot, twist, for_s):
+    robot.command(twist)
+    for _ in range(round(for_s / 0.05)):
+        robot.advance(0.05)
+        if robot.contact:
+            return
+
+
+def test_its_rays_agree_with_ours_for_any_mounting():
+    lidar = LidarSettings(x_m=0.1, y_m=-0.05, yaw_deg=30, upside_down=True)
+    profile = load_profile("create2").model_copy(update={"lidar": lidar})
+    for task in generated_tasks(profile.body, 6):
+        theirs = MujocoRobot(profile, task.world, task.start, 1, EXACT_WHEELS).scan().ranges_m
+        ours = SimulatedRobot(profile, task.world, task.start, 1).scan().ranges_m
+        assert np.isclose(theirs, ours, atol=1e-3, equal_nan=True).mean() > 0.99
+
+
+@pytest.mark.parametrize(("name", "nose_m"), [("create2", 0.175), ("pioneer3at", 0.313)])
+def test_it_touches_the_crate_where_that_stands(name, nose_m):
+    robot = MujocoRobot(load_profile(name), demo_room(), ORIGIN, 0, EXACT_WHEELS)
+    drive(robot, Twist(0.3, 0), 10)
+    assert robot.contact
+    assert robot.pose == pytest.approx(Pose(1.7 - nose_m, 0, 0), abs=0.02)
+    drive_on_m = robot.wheels.pose.x_m
+    robot.advance(2)
+    assert robot.pose.x_m < 1.7 - nose_m + 0.02
+    assert robot.wheels.pose.x_m > drive_on_m + 0.4  # the wheels spin
+
+
+@pytest.mark.parametrize("name", ROBOTS)
+def test_it_drives_a_quarter_circle_and_comes_to_rest(name):
+    robot = MujocoRobot(load_profile(name), demo_room(), ORIGIN, 0, EXACT_WHEELS)
+    drive(robot, Twist(math.pi / 10, math.pi / 10), 5)
+    drive(robot, STOP, 1.5)
+    assert robot.twist == STOP
+    assert robot.pose == pytest.approx((1, 1, math.pi / 2), abs=0.15)
+    assert robot.wheels.pose == pytest.approx(robot.pose, abs=0.1)
+    assert robot.wheels.pose != robot.pose
+
+
+@pytest.mark.parametrize("name", ROBOTS)
+def test_the_shipped_policy_gets_through_a_door(name):
+    profile = load_profile(name)
+    result = run_episode(Task(doorway(), ORIGIN, 4, 4.5), profile, load_policy(profile), Conditions(mujoco=True), 0)
+    assert result.outcome == Outcome.SUCCESS

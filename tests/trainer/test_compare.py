@@ -1,0 +1,96 @@
+import csv
+import json
+import math
+
+import pytest
+from distributed import LocalCluster
+from typer.testing import CliRunner
+
+from robotnav.cli.main import app
+from robotnav.errors import InputError
+from robotnav_trainer.comparison import table
+
+SMALL = "worlds = 2\nrobots = 128\nbatch = 64\nvalidation_tasks = 1\nreplay = 20000\nsteps = 1000\n"
+REWARDS = """
+import os
+def speedy(step, discount): return step.after.speed_m_s
+def crash(step, discount): os._exit(9)
+"""
+
+
+@pytest.fixture
+def compare(tmp_path, monkeypatch):
+    (tmp_path / "own").mkdir()
+    monkeypatch.chdir(tmp_path / "own")
+    (tmp_path / "own" / "mine.py").write_text(REWARDS)
+    (tmp_path / "small.toml").write_text(SMALL)
+    common = ["compare", "--out", tmp_path / "out", "--settings", tmp_path / "small.toml", "--episodes", 1]
+    return lambda *options: CliRunner().invoke(app, list(map(str, [*common, *options])), catch_exceptions=False)
+
+
+def rows(folder):
+    with (folder / "results.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_it_survives_a_crashed_run_and_makes_no_finished_one_twice(compare, tmp_path):
+    result = compare("--reward", "sparse, mine:crash", "--seed", 0)
+    assert result.exit_code == 1
+    assert "sac_mine-py-crash_seed0: failed" in result.stderr
+    assert [(row["algo"], row["reward"], row["seeds"]) for row in rows(tmp_path / "out")] == [("sac", "sparse", "1")]
+    assert (tmp_path / "out" / "curves.png").read_bytes().startswith(b"\x89PNG")
+    policy = tmp_path / "out" / "sac_sparse_seed0" / "policy.onnx"
+    made_ns = policy.stat().st_mtime_ns
+    assert compare("--reward", "sparse", "--seed", 0).exit_code == 0
+    assert policy.stat().st_mtime_ns == made_ns
+    with pytest.raises(InputError, match="other steps"):
+        compare("--reward", "sparse", "--steps", 2000)
+
+
+def test_two_dask_workers_need_none_of_the_users_files(compare, tmp_path, monkeypatch):
+    from robotnav_trainer.comparison import grid
+
+    run_jobs = grid.run_jobs
+
+    def without_the_file(*arguments):
+        (tmp_path / "own" / "mine.py").unlink()
+        return run_jobs(*arguments)
+
+    monkeypatch.setattr(grid, "run_jobs", without_the_file)
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        result = compare("--reward", "mine:speedy", "--seed", "0,1", "--scheduler", cluster.scheduler_address)
+    assert result.exit_code == 0, result.output
+    assert rows(tmp_path / "out")[0]["seeds"] == "2"
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["--seed", "1,1"], "twice"),
+        (["--seed", "one"], "seed = 'one'"),
+        (["--algo", "sac,dqn"], "dqn"),
+        (["--reward", "best"], "best"),
+    ],
+)
+def test_a_bad_grid_is_refused_before_any_run(compare, tmp_path, options, complaint):
+    with pytest.raises(InputError, match=complaint):
+        compare(*options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_table_by_hand(tmp_path):
+    for name, success in [("td3_hu_seed0", 0.2), ("sac_thesis-full_seed0", 0.5), ("sac_thesis-full_seed7", 0.7)]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "metrics.jsonl").write_text("")
+        (tmp_path / name / "scores.json").write_text(
+            json.dumps({"success": success, "collision": 0, "timeout": 0, "spl": 0})
+        )
+    table.save_table(table.finished_runs(tmp_path), tmp_path)
+    best, worst = rows(tmp_path)
+    assert (best["reward"], best["seeds"], best["success"], best["success_sd"]) == (
+        "thesis-full",
+        "2",
+        "0.6000",
+        "0.1414",
+    )
+    assert math.isnan(float(worst["success_sd"]))
