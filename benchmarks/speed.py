@@ -148,13 +148,14 @@ def compare_control(policy_path: Path | None) -> dict[str, float]:
     peer = object.__new__(hokuyolx.HokuyoLX)  # its constructor would open a network connection
     policy, ours_s, theirs_s = load_policy(PROFILE, policy_path), [], []
     for task in generated_tasks(PROFILE.body, CONTROL_TASKS):
+        lidar.expect_stream(parameters)
         readings, frames = recorded_drive(task, policy, echo, stamps_ms), []
         navigator = Navigator(PROFILE, policy, NavigatorOptions())
         navigator.set_goal(task.start.to_local(task.goal))
         for index, (frame, wheels) in enumerate(readings):
             link.incoming = frame
             began_s = time.perf_counter()
-            if scan := lidar.read():  # none for a first frame, which seems to come late
+            if scan := lidar.read():  # the first frame only sets the clock
                 base.drive(navigator.step(scan, wheels, index / 10))
                 ours_s.append(time.perf_counter() - began_s)
                 frames.append(frame)

@@ -1,3 +1,4 @@
+import os
 import signal
 from pathlib import Path
 
@@ -5,7 +6,8 @@ import pytest
 
 
 def pytest_configure():
-    """Under `nohup` or `&` these arrive ignored, and the commands under test would inherit that."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the answers are those of the CPU's defaults
+    # Under `nohup` or `&` these arrive ignored, and the commands under test would inherit that.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

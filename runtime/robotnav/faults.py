@@ -8,6 +8,7 @@ class Fault(StrEnum):
     SCAN_CORRUPT = auto()
     SCAN_BLIND = auto()
     BASE_STALE = auto()
+    POSITION_LOST = auto()
     BUMP = auto()
     CLIFF = auto()
     WHEEL_DROP = auto()

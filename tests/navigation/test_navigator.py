@@ -102,6 +102,12 @@ def test_a_pioneer_parked_facing_a_wall_inches_round_with_3_cm_to_spare():
     assert trip.until(Progress.ARRIVED, 60)
 
 
+def test_a_slow_first_drive_does_not_count_as_being_wedged():
+    trip = Trip(World.from_polygons(enclosure(-3, -3, 6, 3)), -1.5, max_speed_m_s=0.05)
+    assert trip.until(Progress.ARRIVED, 45)
+    assert trip.robot.driven_m < 1.7
+
+
 def test_a_wedged_robot_backs_out_along_its_own_track():
     trip = Trip(World.from_polygons(enclosure(-2, -3, 8, 3)), 6, "pioneer3at")
     while trip.robot.pose.x_m < 2:

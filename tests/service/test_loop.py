@@ -8,7 +8,7 @@ from robotnav.errors import HardwareError, InputError
 from robotnav.faults import Fault
 from robotnav.geometry import STOP, Twist
 from robotnav.status import Outcome, State
-from robotnav_trainer.sim.scenes import enclosure
+from robotnav_trainer.sim.scenes import demo_room, enclosure
 from robotnav_trainer.sim.world import World, box
 
 
@@ -69,6 +69,20 @@ def test_the_pose_survives_a_base_that_restarts_its_count(stepped):
     assert rig.base.starts > 1
     assert rig.loop.motion.state == State.IDLE
     assert rig.loop.navigator.pose == pytest.approx(rig.robot.pose, abs=0.01)
+
+
+@pytest.mark.parametrize(("rolls_on", "outcome"), [(True, Outcome.FAULT), (False, Outcome.ARRIVED)])
+def test_a_drive_survives_a_lost_base_only_if_the_robot_stayed_where_it_was(stepped, rolls_on, outcome):
+    rig = stepped(world=demo_room())
+    drive = set_off(rig, 4 + 2j)
+    rig.base.unplugged = True
+    rig.advance(0.05)
+    rig.robot.command(Twist(0.3, 0.4) if rolls_on else STOP)
+    rig.advance(3)
+    rig.base.unplugged = False
+    rig.advance(30, until=lambda: drive.outcome)
+    assert drive.outcome == outcome
+    assert rig.loop.motion.latched == ({Fault.POSITION_LOST} if rolls_on else set())
 
 
 def test_a_lost_device_is_sought_for_ten_seconds_and_again_after_resume(stepped):

@@ -45,6 +45,9 @@ def test_it_survives_a_crashed_run_and_makes_no_finished_one_twice(compare, tmp_
     assert policy.stat().st_mtime_ns == made_ns
     with pytest.raises(InputError, match="other steps"):
         compare("--reward", "sparse", "--steps", 2000)
+    (tmp_path / "own" / "mine.py").write_text(REWARDS.replace("9", "8"))
+    with pytest.raises(InputError, match=r"other code in mine\.py"):
+        compare("--reward", "mine:speedy")
 
 
 def test_two_dask_workers_need_none_of_the_users_files(compare, tmp_path, monkeypatch):

@@ -51,3 +51,25 @@ def test_only_an_unguided_robot_minds_its_trail():
 
     assert (after(60, 0.0) - after(3, 0.0)).abs().max() > 0.3
     assert torch.equal(after(60, 1.0), after(3, 1.0))
+
+
+@pytest.mark.parametrize(
+    ("speed_m_s", "goal_m", "guided", "nudged"),
+    [(0, 3, 0, True), (0.3, 3, 0, False), (0, 0.8, 0, False), (0, 3, 1, False)],
+)
+def test_only_an_unguided_robot_that_stalls_away_from_its_goal_is_nudged(speed_m_s, goal_m, guided, nudged):
+    training, driving = Features(SPEC), Features(SPEC).eval()
+    state, differs = torch.zeros(1, training.state_size), []
+    for step in range(40):
+        pose = torch.tensor([[speed_m_s * step * SPEC.period_s, 0, 0]])
+        seen = (
+            torch.full((1, 57), 2.0),
+            torch.tensor([[goal_m, 0.0]]),
+            torch.zeros(1, 2),
+            pose,
+            torch.tensor([[guided]]),
+        )
+        (taught, next_state), (shown, _) = training(*seen, state), driving(*seen, state)
+        state = next_state
+        differs.append(not torch.equal(taught, shown))
+    assert differs == [False] * 31 + [nudged] * 9

@@ -1,7 +1,6 @@
 """The `train` and `export` commands, on runs of a few seconds."""
 
 import json
-import os
 import signal
 import subprocess
 from pathlib import Path
@@ -70,7 +69,7 @@ def test_a_run_leaves_its_folder_whole_and_the_same_seed_repeats_it_on_any_numbe
     assert [opset.version for opset in model.opset_import] == [13]
     assert load_policy(load_profile("create2"), first / "policy.onnx").spec.made_by["settings"]["reward"] == "combined"
 
-    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    monkeypatch.setattr("robotnav_trainer.cores.usable_cores", lambda: 1)
     assert (train("again", "--steps", 7000) / "policy.onnx").read_bytes() == (first / "policy.onnx").read_bytes()
     assert not torch.equal(weights(train("other", "--steps", 7000, "--seed", 1)), weights(first))
 
@@ -197,12 +196,13 @@ def test_flags_beat_the_file_which_beats_the_defaults_and_its_paths_are_its_own(
         ("", ["--minutes", "nan"], "minutes"),
         ("", ["--algo", "dqn"], "no learner named 'dqn'"),
         ("", ["--preset", "paper"], "no preset named 'paper'"),
+        ("", ["--reward", "math:pow"], "math:pow failed"),
         ("", ["--map", "nowhere.yaml"], "nowhere.yaml"),
         ("", ["--from", FORMAT_1], "another shape"),
     ],
 )
 def test_a_bad_setting_is_named_and_leaves_no_folder(tmp_path, text, options, complaint):
-    (tmp_path / "bad.toml").write_text(text)
+    (tmp_path / "bad.toml").write_text(f"worlds = 1\nvalidation_tasks = 1\n{text}")
     with pytest.raises(InputError, match=complaint):
         robotnav("train", "--out", tmp_path / "run", "--settings", tmp_path / "bad.toml", *options)
     assert not (tmp_path / "run").exists()

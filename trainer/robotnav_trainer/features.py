@@ -25,6 +25,8 @@ _SPOTS_BEHIND = (0j, -1.2 + 0.9j, -1.5 + 0j, -1.2 - 0.9j)
 _TRAIL_AVERSIONS_M = (1.0, 3.0)
 _STALL_RADIUS_M = 0.6
 _STALL_CRUMBS = 4
+"""At least; more for a robot that needs that long just to make a full turn."""
+_NO_NUDGE_WITHIN_M = 1.0
 _NUDGE_M = 5.0
 _GOLDEN_ANGLE_RAD = 2.4
 
@@ -52,6 +54,8 @@ class Features(nn.Module):
         self.spec = spec
         self.layout = layout = spec.sectors
         self._front_m = spec.body.front_m + spec.body.radius_m
+        full_turn_crumbs = math.tau / spec.limits.max_turn_rad_s / spec.period_s / TICKS_PER_CRUMB
+        self._stall_crumbs = max(_STALL_CRUMBS, math.ceil(full_turn_crumbs))
         self._state_parts = [layout.count, 3, layout.count + 3, 3 * CRUMBS, 1, 1]
         self.state_size = sum(self._state_parts)
 
@@ -122,10 +126,10 @@ class Features(nn.Module):
         crumbs = trail.reshape(-1, CRUMBS, 3)
         apart_x_m, apart_y_m = crumbs[:, :, 0] - pose[:, :1], crumbs[:, :, 1] - pose[:, 1:2]
         here = apart_x_m * apart_x_m + apart_y_m * apart_y_m < _STALL_RADIUS_M**2
-        spells = torch.floor((here * crumbs[:, :, 2]).sum(dim=1, keepdim=True) / _STALL_CRUMBS) * (1 - guided)
+        spells = torch.floor((here * crumbs[:, :, 2]).sum(dim=1, keepdim=True) / self._stall_crumbs) * (1 - guided)
         elsewhere_rad = _GOLDEN_ANGLE_RAD * spells - pose[:, 2:]
         elsewhere_rad = elsewhere_rad - math.tau * torch.round(elsewhere_rad / math.tau)
-        stalled = spells > 0.5
+        stalled = (spells > 0.5) & (distance_m > _NO_NUDGE_WITHIN_M)
         return torch.where(stalled, _NUDGE_M, distance_m), torch.where(stalled, elsewhere_rad, bearing_rad)
 
     def _lanes_m(self, sectors_m: Tensor) -> Tensor:

@@ -59,7 +59,7 @@ def compare(
     task_set = load_tasks(tasks, starts[0].profile.body, episodes, seed=0)
     jobs, failures = missing_jobs(out, starts, task_set), 0
     with needs_extra("cluster"), open_executor(scheduler, workers) as executor:
-        claim_folder(out, start(), task_set)
+        claim_folder(out, start(), starts, task_set)
         print(f"{len(jobs)} runs to make; {len(starts) - len(jobs)} are finished already.", file=sys.stderr)
         for count, (name, error) in enumerate(run_jobs(out, jobs, executor), 1):
             print(f"{count}/{len(jobs)} {name}: {f'failed. {error}' if error else 'done'}", file=sys.stderr)

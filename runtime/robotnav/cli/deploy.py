@@ -74,6 +74,10 @@ def deploy(
             from robotnav.cli.deployment import Deployment
             from robotnav.profile import load_profile
         profile = load_profile(robot or "create2")
+        if not scan_matching and (profile.base.driver or "").lower() == "create1":
+            raise InputError(
+                "A Create 1 cannot measure its heading, so it would get lost. Leave out --no-scan-matching."
+            )
         deployment = Deployment(profile, goals, timeout, unattended, state_folder(state_dir))
         if sim:
             from robotnav.cli.simulation import virtual_devices

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from robotnav.cli import compare, deploy, doctor, evaluate, remote, replay, workstation
-from robotnav.errors import RobotnavError
+from robotnav.errors import InputError, RobotnavError
 
 app = typer.Typer(
     help="Train a robot to reach goal points, and drive it.",
@@ -24,9 +24,18 @@ app.add_typer(doctor.commands)
 app.add_typer(replay.commands)
 
 
-def main() -> None:
+def _run() -> None:
     try:
         app()
+    except PermissionError as error:
+        raise InputError(
+            f"No permission to use {error.filename}. Change its permissions, or choose another."
+        ) from error
+
+
+def main() -> None:
+    try:
+        _run()
     except RobotnavError as error:
         try:
             print(error, file=sys.stderr)

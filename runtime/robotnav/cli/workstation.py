@@ -67,6 +67,7 @@ def train(
     from robotnav.profile import load_profile
 
     with needs_extra("train"):
+        from robotnav_trainer.cores import usable_cores
         from robotnav_trainer.training import run
         from robotnav_trainer.training.checkpoint import Checkpoint, load_checkpoint
         from robotnav_trainer.training.hardware import choose_device
@@ -84,7 +85,7 @@ def train(
         refuse_occupied(out)
         chosen = resolve_settings(preset, settings, flags, on_gpu=hardware.type == "cuda")
         start = Checkpoint(settings=chosen, profile=load_profile(chosen.robot))
-    last, signal_number = run.train(Ingredients.gather(start, resume), out, hardware, os.cpu_count() or 1, began_s)
+    last, signal_number = run.train(Ingredients.gather(start, resume), out, hardware, usable_cores(), began_s)
     assert last.best is not None  # every run ends with a validation
     print(f"{out / POLICY_NAME}: {last.best.success:.0%} arrive, {last.best.collision:.1%} collide in validation.")
     if signal_number:

@@ -32,6 +32,7 @@ _FORBID_SAFE_MODE = {Fault.CLIFF, Fault.WHEEL_DROP, Fault.CHARGER}
 
 class Create(Base):
     stop_bytes = oi.STOP_WHEELS
+    parting_bytes = oi.PAUSE_STREAM + oi.START
     track_m: float
     nominal_track_m: ClassVar[float]
     odometry_packets: ClassVar[tuple[Packet, ...]]

@@ -14,6 +14,8 @@ ATTEMPTS = 3
 FIRST_SCAN_TIMEOUT_S = 2.0
 MAX_QUEUED_S = 0.3
 """A frame that waited longer than this on its way here shows a scene that is gone."""
+_CLOCK_DOUBT = 0.2
+"""This share of the time is forgiven, so that a lidar with a slow clock never seems to fall behind."""
 _ECHO_BYTES = 13
 """The last two digits of the echo count down."""
 
@@ -31,7 +33,7 @@ class Hokuyo:
         self._splitter = scip.Splitter()
         self._status = ""
         self._stamp_ms: int | None = None
-        self._arrival_s = 0.0
+        self._arrival_s = self._lag_s = 0.0
 
     def start(self) -> None:
         """Identify the lidar and see its first frame, whatever state an earlier program left it in."""
@@ -111,15 +113,17 @@ class Hokuyo:
         previous_ms, previous_arrival_s = self._stamp_ms, self._arrival_s
         self._stamp_ms, self._arrival_s = stamp_ms, time.monotonic()
         if previous_ms is None:
+            self._lag_s = 0.0
             return False
         step_ms = (stamp_ms - previous_ms) % scip.STAMP_MODULUS_MS
         if not 0 < step_ms < scip.STAMP_MODULUS_MS // 2:
             self._drop("its clock does not advance")
-        elif self._arrival_s - previous_arrival_s > step_ms / 1000 + MAX_QUEUED_S:
+            return False
+        waited_s = (1 - _CLOCK_DOUBT) * (self._arrival_s - previous_arrival_s)
+        self._lag_s = max(self._lag_s + waited_s - step_ms / 1000, 0.0)
+        if self._lag_s > MAX_QUEUED_S:
             self._drop("a frame arrived late")
-        else:
-            return True
-        return False
+        return self._lag_s <= MAX_QUEUED_S
 
     def _note_reply(self, block: bytes) -> None:
         if state := scip.parse_reply(block, b"II"):

@@ -25,6 +25,8 @@ class Base(ABC):
     baud: ClassVar[int]
     stop_bytes: ClassVar[bytes]
     """Stops the wheels whatever was sent before, half a command included. The supervisor writes these."""
+    parting_bytes: ClassVar[bytes] = b""
+    """Leaves the base idle. The supervisor writes these last, if the control process has died."""
     model = "base"
     """Its name in messages; `start` may refine it."""
     track_m: float | None = None

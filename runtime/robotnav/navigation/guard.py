@@ -33,7 +33,7 @@ def command_life_s(period_s: float) -> float:
 class Guard:
     def __init__(self, profile: Profile, max_speed_m_s: float | None = None) -> None:
         self._body, self._limits = profile.body, profile.limits
-        self._max_speed_m_s = min(max_speed_m_s or math.inf, self._limits.max_speed_m_s)
+        self.max_speed_m_s = min(max_speed_m_s or math.inf, self._limits.max_speed_m_s)
         self._corner_m = self._body.swing_radius_m - self._body.radius_m
         self.track = Track(profile.body)
         self.yielding = False
@@ -74,7 +74,7 @@ class Guard:
         """Slowed along the same arc."""
         if not math.isfinite(sum(wanted)):
             return STOP
-        top_m_s = self._max_speed_m_s if wanted.speed_m_s >= 0 else min(self._max_speed_m_s, MAX_REVERSE_M_S)
+        top_m_s = self.max_speed_m_s if wanted.speed_m_s >= 0 else min(self.max_speed_m_s, MAX_REVERSE_M_S)
         excess = max(abs(wanted.speed_m_s) / top_m_s, abs(wanted.turn_rad_s) / self._limits.max_turn_rad_s, 1.0)
         return Twist(wanted.speed_m_s / excess, wanted.turn_rad_s / excess)
 

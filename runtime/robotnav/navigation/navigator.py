@@ -56,7 +56,7 @@ class Navigator:
         stopping_m = profile.limits.stopping_m(profile.limits.max_speed_m_s)
         self._radius_m = profile.body.swing_radius_m + stopping_m + _MEMORY_BEYOND_STOPPING_M
         self._surroundings = Surroundings(self._radius_m)
-        self._memory = RouteMemory(profile) if options.route_memory else None
+        self._memory = RouteMemory(profile, self._guard.max_speed_m_s) if options.route_memory else None
         self._views: dict[Beams, SectorView] = {}
         self._sighting: Sighting | None = None
         self._period_s = profile.lidar.nominal.scan_period_s
@@ -80,7 +80,9 @@ class Navigator:
         self._pace = float(manual is None and not self._guard.yielding)
         if self._pace and self._memory and self._memory.stuck:
             body, fresh = self._profile.body, sighting.denoised_hits(inching.LENIENCE_M)
-            obstacles = np.concatenate([fresh, known[len(fresh) :]], dtype=np.complex64)
+            gone_dark = ~np.isfinite(sighting.range_m(sighting.look_at(self._surroundings.last_hits)[0]))
+            remembered = known[len(fresh) :], obstacles[len(known) :][gone_dark]
+            obstacles = np.concatenate([fresh, *remembered], dtype=np.complex64)
             slow = self._guard.limit(
                 inching.slowed(wanted, body), wheels.twist, obstacles, movers, pose, now_s, self._period_s
             )

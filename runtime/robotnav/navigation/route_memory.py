@@ -18,8 +18,6 @@ GIVE_UP_S = 30.0
 _THINK_TRAVEL_M = 0.045
 _FORGET_EVERY_S = 0.45
 _HEADWAY_M = 0.3
-_STUCK_SHARE = 0.3
-"""Of the patience with a robot that makes no headway."""
 _BACK_OUT_M = 0.35
 _BACK_OUT_S = 5.0
 _TURNING_ROOM_M = 0.06
@@ -28,13 +26,14 @@ _FRESH_START_M = 3.0
 
 
 class RouteMemory:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, top_speed_m_s: float) -> None:
         self._profile = profile
         self._map = RouteMap(profile.body)
         self._planner = RoutePlanner(profile, self._map)
         limits = profile.limits
         self._think_every_s = min(_THINK_TRAVEL_M / limits.max_speed_m_s, 0.09)
-        self._patience_s = 1.5 + math.pi / limits.max_turn_rad_s + _HEADWAY_M / limits.max_speed_m_s
+        self._stuck_after_s = 1.0 + _HEADWAY_M / top_speed_m_s
+        self._patience_s = self._stuck_after_s + 0.5 + math.pi / limits.max_turn_rad_s
         self._thought_s = self._forgot_s = -math.inf
         self._tight_spots = NO_POINTS
         self.set_goal(None)
@@ -58,7 +57,7 @@ class RouteMemory:
 
     @property
     def stuck(self) -> bool:
-        return self._stalled_s > _STUCK_SHARE * self._patience_s
+        return self._stalled_s > self._stuck_after_s
 
     @property
     def given_up(self) -> bool:

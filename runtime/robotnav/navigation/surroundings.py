@@ -39,7 +39,10 @@ class Surroundings:
         hits = sighting.pose.to_world(sighting.hits.astype(np.complex128))
         movers = self._find_movers(sighting, hits)
         # Where something is on the move, an echo that ends has left, not gone dark.
-        last_hits = self.last_hits[_apart(self.last_hits, movers)]
+        last_hits = self.last_hits
+        if len(movers):
+            unseen = np.isnan(sighting.range_m(sighting.look_at(last_hits)[0]))
+            last_hits = last_hits[unseen | _apart(last_hits, movers)]
         self.hidden = self._still_possible(np.concatenate([self.hidden, last_hits]), sighting)
         self.last_hits = hits[np.abs(sighting.hits) < self._radius_m]
         return _apart(hits, movers)

@@ -29,7 +29,8 @@ class Track:
         moved = self._noted.to_local(pose.position)
         if abs(moved) + self._corner_m * abs(wrap_angle(pose.heading_rad - self._noted.heading_rad)) >= _SPACING_M:
             # Reversing lays no track, or the slack in `covers` would let the robot creep back for ever.
-            self._noted, self._reversed = pose, moved.real < -_SPACING_M / 4
+            # Nor does turning after it.
+            self._noted, self._reversed = pose, moved.real < (_SPACING_M if self._reversed else -_SPACING_M) / 4
             if not self._reversed:
                 for entries, entry in ((self._positions, pose.position), (self._facings, facing), (self._times_s, 0)):
                     entries[:-1], entries[-1] = entries[1:], entry

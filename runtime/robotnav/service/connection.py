@@ -81,8 +81,9 @@ class Connection(Generic[DeviceT]):
 
     def close(self) -> None:
         if self.attempt:
-            self.attempt.add_done_callback(lambda attempt: attempt.exception() or attempt.result().close())
             wait([self.attempt], CLOSE_WAIT_S)
+            # If it is done by now, this runs here and so cannot be cut off by the process's exit.
+            self.attempt.add_done_callback(lambda attempt: attempt.exception() or attempt.result().close())
         for device in (self.device, self._lost):
             if device:
                 device.close()

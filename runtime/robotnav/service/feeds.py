@@ -63,6 +63,8 @@ class BaseFeed:
         self.connection = connection
         self.bumper = Bumper()
         self.report = BaseReport(WheelOdometry(), frozenset({Fault.MOTORS_OFF}))
+        self.driver_changes = 0
+        """The wheels' travel between one driver and the next goes uncounted."""
         self._supervisor = supervisor
         self._guarded: Base | None = None
         self._origin = ORIGIN  # where the present driver's own count began
@@ -131,10 +133,11 @@ class BaseFeed:
 
     def _change_driver(self) -> None:
         self._guarded = self.connection.device
+        self.driver_changes += 1
         self._origin = self._origin.compose(self.report.wheels.pose)
         self.report = BaseReport(WheelOdometry(), frozenset({Fault.MOTORS_OFF}), self.report.battery_v)
         self._reported_s, self._enable_by_s = -math.inf, math.inf
         if self._guarded:
-            self._supervisor.guard(self._guarded.link.fileno(), self._guarded.stop_bytes)
+            self._supervisor.guard(self._guarded.link.fileno(), self._guarded.stop_bytes, self._guarded.parting_bytes)
         else:
             self._supervisor.release()  # held open, a replugged adapter would come back under another name

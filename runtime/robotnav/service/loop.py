@@ -15,6 +15,7 @@ from robotnav.service.feeds import BaseFeed, LidarFeed
 from robotnav.service.motion import RULES, Motion, in_order
 from robotnav.service.orders import Orders
 from robotnav.service.recording import Recorder
+from robotnav.service.scan_health import view_has_shifted
 from robotnav.service.supervisor import LATE_S, Supervisor
 from robotnav.status import State
 
@@ -44,6 +45,7 @@ class ControlLoop:
         self._supervisor = supervisor
         self._ticked_s: float | None = None
         self._sent, self._sent_s = STOP, -math.inf
+        self._tracked: tuple[int, Scan] | None = None
         self._recorded: tuple[State, frozenset[Fault]] | None = None
 
     def wait(self, other_fds: Sequence[int] = ()) -> list[int]:
@@ -63,8 +65,8 @@ class ControlLoop:
         self._record_state(now_s)
         if self.motion.latched:
             self.orders.stop(now_s, self.explain(), RULES[in_order(self.motion.latched)[0]].outcome)
-        if Fault.WHEEL_DROP in self.motion.latched:
-            self.orders.marks.clear()  # a robot that was lifted no longer knows where they are
+        if self.motion.latched & {Fault.WHEEL_DROP, Fault.POSITION_LOST}:
+            self.orders.marks.clear()  # it no longer knows where they are
         self.orders.follow(now_s)
 
     def resume(self) -> None:
@@ -103,11 +105,23 @@ class ControlLoop:
             Fault.LOOP_LATE: gap_s > LATE_S,
             Fault.LOOP_FROZEN: gap_s > FROZEN_S and (self.orders.under_way is not None or self._sent != STOP),
             Fault.SUPERVISOR_STALE: not self._supervisor.beat(now_s),
+            Fault.POSITION_LOST: self._moved_uncounted(now_s),
             Fault.OPERATOR_AWAY: self.orders.operator_is_away(now_s),
             Fault.WHEELS_CONTRADICT_LIDAR: self.navigator.wheels_contradict_lidar,
         }
         own = frozenset(fault for fault, present in checks.items() if present)
         return own | self.lidar.faults(now_s) | self.base.faults(now_s)
+
+    def _moved_uncounted(self, now_s: float) -> bool:
+        """A base that has lost its cable rolls on. Once it is back, only the lidar can tell."""
+        if not (self.lidar.scan and self.lidar.is_fresh(now_s) and self.base.is_fresh(now_s)):
+            return False
+        before, self._tracked = self._tracked, (self.base.driver_changes, self.lidar.scan)
+        return (
+            before is not None
+            and before[0] != self.base.driver_changes
+            and view_has_shifted(before[1], self.lidar.scan)
+        )
 
     def _navigate(self, now_s: float, scan: Scan, manual: Twist | None) -> None:
         wheels = self.base.wheels(now_s)

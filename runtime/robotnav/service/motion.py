@@ -34,6 +34,9 @@ RULES = {
     ),
     Fault.BUMP_PERSISTS: Rule(0, "The robot keeps bumping or stays in contact.", "Clear its way.", Outcome.STOPPED),
     Fault.LOOP_FROZEN: Rule(0, "The control process was frozen.", "Check where the robot is.", Outcome.STOPPED),
+    Fault.POSITION_LOST: Rule(
+        0, "The robot moved while its base was disconnected.", "Restart deploy: home and keep-out areas have shifted."
+    ),
     Fault.BASE_STALE: Rule(10, "No reports from the base.", "Check its cable and power."),
     Fault.SCAN_STALE: Rule(10, "No usable scan from the lidar.", "Check its cable and power."),
     Fault.SCAN_CORRUPT: Rule(10, "Over 40 % of the lidar's beams fail.", "Clean its window and shade it from sun."),

@@ -15,6 +15,18 @@ MIN_EXPECTED_SHARE = 0.1
 """Of the beams. Fewer echoes than this can vanish for real, as when one person steps out of view on open floor."""
 MAX_RELIABLE_M = 10.0
 """Echoes from further off come and go when the robot pitches."""
+_MOVED_M = 0.5
+_MOVED_SHARE = 0.25
+_BRAKING_TURNS_RAD = np.linspace(-0.4, 0.4, 17)
+
+
+def view_has_shifted(before: Scan, after: Scan) -> bool:
+    """By more than braking explains, and by more than scan matching could make up for."""
+    if len(before.ranges_m) != len(after.ranges_m):
+        return True
+    before_m, after_m = (np.minimum(scan.ranges_m, MAX_RELIABLE_M) for scan in (before, after))
+    turns = np.round(_BRAKING_TURNS_RAD / before.angle_step_rad).astype(int)
+    return all((np.abs(np.roll(before_m, turn) - after_m) > _MOVED_M).mean() > _MOVED_SHARE for turn in turns)
 
 
 class ScanHealth:

@@ -13,7 +13,15 @@ from typing import Self
 
 from robotnav.errors import HardwareError
 from robotnav.service import supervisor_process
-from robotnav.service.supervisor_process import EPITAPH, FORWARDED_SIGNALS, GUARD, HEARTBEAT, LITTER, PATIENCE_S
+from robotnav.service.supervisor_process import (
+    EPITAPH,
+    FORWARDED_SIGNALS,
+    GUARD,
+    HEARTBEAT,
+    LITTER,
+    PARTING,
+    PATIENCE_S,
+)
 
 HEARTBEAT_S = 0.05
 LATE_S = PATIENCE_S - HEARTBEAT_S
@@ -67,9 +75,10 @@ class Supervisor:
                 self._process.kill()
                 self._process.wait()
 
-    def guard(self, base_fd: int, stop_bytes: bytes) -> None:
+    def guard(self, base_fd: int, stop_bytes: bytes, parting_bytes: bytes = b"") -> None:
         """From now on the supervisor writes `stop_bytes` there whenever `beat` is not called in time."""
         self._send(GUARD + stop_bytes, [base_fd])
+        self._send(PARTING + parting_bytes)
 
     def release(self) -> None:
         self._send(GUARD)

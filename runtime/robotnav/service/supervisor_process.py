@@ -15,6 +15,8 @@ import time
 HEARTBEAT = b"."
 GUARD = b"G"
 """Body: the stop bytes, with the base's descriptor attached. Without a descriptor: let go of the base."""
+PARTING = b"P"
+"""Body: what to write to the base after the stop, should the control process die."""
 EPITAPH = b"E"
 """Body: what to print should the control process die now."""
 LITTER = b"L"
@@ -28,7 +30,7 @@ FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUI
 def supervise(channel: socket.socket) -> None:
     """Returns, with the wheels stopped, when the other end of `channel` closes."""
     base_fd: int | None = None
-    notes = {GUARD: b"", EPITAPH: b"", LITTER: b""}
+    notes = {GUARD: b"", PARTING: b"", EPITAPH: b"", LITTER: b""}
     while True:
         wait_s = PATIENCE_S
         while not select.select([channel], [], [], None if base_fd is None else wait_s)[0]:
@@ -54,6 +56,8 @@ def supervise(channel: socket.socket) -> None:
     if base_fd is not None:
         time.sleep(REPEAT_S)
         _write(base_fd, notes[GUARD])  # again, as these protocols acknowledge nothing
+        time.sleep(REPEAT_S / 2)
+        _write(base_fd, notes[PARTING])
     _write(sys.stderr.fileno(), notes[EPITAPH])
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
@@ -13,8 +12,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from robotnav.errors import InputError
+from robotnav.errors import InputError, RobotnavError
 from robotnav_trainer.comparison.job import SCORES_NAME, Files, Job, run_pickled
+from robotnav_trainer.cores import usable_cores
 from robotnav_trainer.evaluation.task_sets import TaskSet
 from robotnav_trainer.training.checkpoint import Checkpoint, replacing
 from robotnav_trainer.training.settings import TrainSettings
@@ -29,18 +29,22 @@ def run_name(settings: TrainSettings) -> str:
     return f"{settings.algo.lower()}_{reward}_seed{settings.seed}"
 
 
-def claim_folder(folder: Path, common: Checkpoint, task_set: TaskSet) -> None:
+def claim_folder(folder: Path, common: Checkpoint, starts: Sequence[Checkpoint], task_set: TaskSet) -> None:
     """Runs made on other terms must not end up in one table."""
     ends = np.array([(task.start.position, task.goal) for task in task_set.tasks]).round(3)
     terms: dict[str, Any] = common.settings.model_dump(mode="json", exclude={"algo", "reward", "seed"})
     terms |= {"format_version": 1, "robot": common.profile.model_dump(mode="json")}
     terms["tasks"] = hashlib.sha256(ends.tobytes()).hexdigest()
+    sources = [Path(name.rpartition(":")[0]) for start in starts for name in start.settings.own_code.values()]
+    for path in filter(Path.is_file, sources):
+        terms[f"code in {path.name}"] = hashlib.sha256(path.read_bytes()).hexdigest()
     if (folder / TERMS_NAME).is_file():
         earlier = json.loads((folder / TERMS_NAME).read_bytes())
-        if differing := [key for key in earlier if terms.get(key) != earlier[key]]:
+        differing = [key for key in earlier if terms.get(key, earlier[key]) != earlier[key]]
+        if differing and any(folder.glob(f"*/{SCORES_NAME}")):
             raise InputError(f"The runs in {folder} were made with other {', '.join(differing)}. Choose another --out.")
-        return
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        terms = earlier | terms
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is neither empty nor a comparison. Choose another --out.")
     _save(folder, {TERMS_NAME: json.dumps(terms, indent=2).encode()})
 
@@ -62,9 +66,10 @@ def run_jobs(folder: Path, jobs: dict[str, Job], executor: Executor) -> Iterator
     names = {executor.submit(run_pickled, cloudpickle.dumps(job)): name for name, job in jobs.items()}
     try:
         for future in as_completed(names):
-            if not future.exception():
+            error = RobotnavError("The scheduler was lost.") if future.cancelled() else future.exception()
+            if not error:
                 _save(folder / names[future], future.result())
-            yield names[future], future.exception()
+            yield names[future], error
     finally:
         for future in names:
             future.cancel()
@@ -73,7 +78,7 @@ def run_jobs(folder: Path, jobs: dict[str, Job], executor: Executor) -> Iterator
 @contextmanager
 def open_executor(scheduler: str | None, workers: int | None) -> Iterator[Executor]:
     if scheduler is None:
-        with ThreadPoolExecutor(workers or os.cpu_count()) as executor:
+        with ThreadPoolExecutor(workers or usable_cores()) as executor:
             yield executor
         return
     from distributed import Client

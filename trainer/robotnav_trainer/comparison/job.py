@@ -4,9 +4,11 @@ import contextlib
 import json
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -43,12 +45,19 @@ def run_pickled(job: bytes) -> Files:
 
 
 def main() -> None:
+    threading.Thread(target=_end_with_the_parent, args=(os.getppid(),), daemon=True).start()
     try:
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
             files = _train_and_score(pickle.load(sys.stdin.buffer), Path(folder))
     except RobotnavError as error:
         sys.exit(str(error))
     pickle.dump(files, sys.stdout.buffer)
+
+
+def _end_with_the_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _train_and_score(job: Job, folder: Path) -> Files:

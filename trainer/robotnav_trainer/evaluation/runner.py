@@ -1,16 +1,17 @@
 """Running tasks on every core."""
 
-import multiprocessing
-import os
 import signal
 from collections.abc import Callable, Iterator
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from robotnav.errors import RobotnavError
 from robotnav.navigation.policy import load_policy
 from robotnav.navigation.policy_format import Steering
 from robotnav.profile import Profile
+from robotnav_trainer.cores import usable_cores
 from robotnav_trainer.evaluation.episode import Conditions, Result, Stack, run_episode
 from robotnav_trainer.sim.tasks import Task
 
@@ -46,14 +47,20 @@ _run_task: Callable[[int], Result]
 
 def run_trial(trial: Trial, tasks: list[Task], workers: int | None = None) -> Iterator[Result]:
     """Results in task order. They do not depend on the number of workers."""
-    workers = min(workers or os.cpu_count() or 1, len(tasks))
-    with multiprocessing.Pool(workers, _prepare_worker, (trial, tasks)) as pool:
-        yield from pool.imap(_run, range(len(tasks)))
+    pool = ProcessPoolExecutor(
+        min(workers or usable_cores(), len(tasks)), initializer=_prepare_worker, initargs=(trial, tasks)
+    )
+    try:
+        yield from pool.map(_run, range(len(tasks)))
+    except BrokenProcessPool as error:
+        raise RobotnavError("A worker process died. Check that there is enough memory for these maps.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _prepare_worker(trial: Trial, tasks: list[Task]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
-    steering = cache(trial.steering)  # on first use: an error raised here would make the pool respawn for ever
+    steering = cache(trial.steering)  # on first use: an error raised here would only break the pool
 
     def run_task(index: int) -> Result:
         return trial.run(steering(), tasks[index], index)

@@ -62,7 +62,7 @@ class SteppedLidar(_Device):
 
 
 class SteppedBase(_Device):
-    stop_bytes = b""
+    stop_bytes = parting_bytes = b""
 
     def __init__(self, robot: SimulatedRobot, clock: Callable[[], float], period_s: float) -> None:
         super().__init__(robot, clock, period_s)
@@ -72,6 +72,7 @@ class SteppedBase(_Device):
 
     def start(self) -> None:
         super().start()
+        self._robot.command(STOP)
         self._origin = self._robot.wheels.pose
         self.faults.add(Fault.MOTORS_OFF)
 
@@ -90,13 +91,14 @@ class SteppedBase(_Device):
         self._robot.command(twist)
 
     def close(self) -> None:
-        self._robot.command(STOP)
+        if not self.unplugged:
+            self._robot.command(STOP)
 
 
 class SteppedSupervisor:
     answering = True
 
-    def guard(self, base_fd: int, stop_bytes: bytes) -> None:
+    def guard(self, base_fd: int, stop_bytes: bytes, parting_bytes: bytes) -> None:
         pass
 
     def release(self) -> None:

@@ -27,6 +27,8 @@ class Best(Settings):
     steps: int
     success: float
     collision: float
+    top_merit: float = -2.0
+    """The highest of any validation so far. This actor may lie a little below it."""
 
 
 class Checkpoint(Settings):

@@ -44,10 +44,12 @@ def train(
     with _caught_signals() as caught, open_run_folder(path, first, resuming=ingredients.resumed) as folder:
         _learn(trainer, start, folder, began_s, console, caught)
         last = trainer.checkpoint(time.monotonic() - began_s, finished=not caught)
-        folder.save_policy(policy_of(last))
-        last.save(path)
+        try:
+            folder.save_policy(policy_of(last))
+        finally:
+            last.save(path)
         folder.save_picture(start.profile.body, trainer.sample_paths)
-    return last, caught[0] if caught else 0
+    return last, 0 if last.finished else caught[0]
 
 
 def _learn(

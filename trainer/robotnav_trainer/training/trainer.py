@@ -85,6 +85,9 @@ class Trainer:
         exam_course = validation_course(profile.body, settings.validation_tasks)
         self._exam = BatchSimulator(profile, exam_course, settings.validation_tasks, 0, EXAM, sectors=sectors)
 
+        # A mistake in the user's reward must show before the run has a folder.
+        reward(self._exam.step(np.zeros((settings.validation_tasks, 2), np.float32)), settings.discount)
+
         first_step = self._collector.first_step
         self._replay = Replay(settings.replay, first_step, settings.return_steps, settings.discount, device)
         for rows in [] if start.replay is None else start.replay:
@@ -118,8 +121,9 @@ class Trainer:
         actor = copy.deepcopy(self._averaged).cpu()
         score, paths = examine(Pilot(self._features, actor).eval(), self._exam)
         self.sample_paths = self.sample_paths or paths
-        if self.best is None or score.merit >= Score(self.best.success, self.best.collision).merit - _LUCK:
-            self.best = Best(actor=actor.state_dict(), steps=self.steps, **score._asdict())
+        top_merit = max(score.merit, self.best.top_merit) if self.best else score.merit
+        if score.merit >= top_merit - _LUCK:
+            self.best = Best(actor=actor.state_dict(), steps=self.steps, top_merit=top_merit, **score._asdict())
             self.sample_paths = paths
         return score
 
