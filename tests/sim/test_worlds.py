@@ -94,6 +94,13 @@ def test_a_bad_map_is_refused_with_its_cause(ros_map, file, content, complaint):
         load_ros_map(path)
 
 
+def test_episodes_are_drawn_evenly_from_all_legs():
+    course = training_course(CREATE.body, 0, 3)
+    legs = BatchSimulator(CREATE, course, 2000, 0, Curriculum()).episodes["leg"]
+    assert len(course.legs) > 2048
+    assert np.histogram(legs, 4, (0, len(course.legs)))[0] == pytest.approx([500] * 4, abs=70)
+
+
 def test_the_world_changes_only_after_its_share_of_episodes():
     course = training_course(CREATE.body, 0, 3, sides_m=(8, 9, 10))
     assert sorted(set(course.legs["columns"])) == pytest.approx([84, 94, 104], abs=1)  # 0.1 m cells and a rim

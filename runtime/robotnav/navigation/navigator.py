@@ -117,11 +117,12 @@ class Navigator:
         if goal is not None:
             self.check_goal(goal)
         self.goal = goal
-        self.progress = Progress.IDLE if goal is None else Progress.DRIVING
         self._closest_m = math.inf
         self._policy.reset()
         if self._memory:
             self._memory.set_goal(goal)
+        self.progress = Progress.IDLE if goal is None else self._judge_progress(abs(goal - self.pose.position))
+        self._closest_m = math.inf  # standing still until the first command is no reason to stop short
 
     def note_bump(self, bearing_rad: float) -> None:
         """Something that the lidar missed is there. It stays an obstacle for the rest of the run."""

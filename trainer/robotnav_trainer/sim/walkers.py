@@ -27,7 +27,8 @@ def draw_uniform(robot: Record, low: float, high: float) -> float:
     robot.seed += np.uint64(0x9E3779B97F4A7C15)
     bits = (robot.seed ^ (robot.seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return low + (high - low) * ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
+    # As a float, or whole-number bounds would overflow.
+    return low + float(high - low) * ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
 
 
 @kernel
