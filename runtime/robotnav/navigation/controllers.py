@@ -19,6 +19,7 @@ class Straight:
 
     def __init__(self, profile: Profile) -> None:
         self.spec = PolicySpec(body=profile.body, limits=profile.limits, period_s=profile.lidar.nominal.scan_period_s)
+        self._directions = np.exp(1j * self.spec.sectors.centres_rad)
 
     def reset(self) -> None:
         """There is no state."""
@@ -38,8 +39,7 @@ class PotentialField(Straight):
     """A pull of 1 is balanced by a wall about 0.2 m from the body."""
 
     def act(self, sectors_m: Floats, goal: complex, guided: bool, twist: Twist, pose: Pose, now_s: float) -> Twist:
-        sectors = self.spec.sectors
-        directions = np.exp(1j * sectors.centres_rad)
+        sectors, directions = self.spec.sectors, self._directions
         gaps_m = np.clip(self.spec.body.clearance_m(sectors_m * directions), 0.02, self._INFLUENCE_M)
         pushes = self._PUSH_M3 * sectors.width_rad * (1 / gaps_m - 1 / self._INFLUENCE_M) / gaps_m**2
         force = goal / max(abs(goal), 1e-6) - complex(pushes @ directions)
@@ -66,7 +66,6 @@ class DynamicWindow(Straight):
         poses = np.array([[Pose().along_arc(v * t, w * t) for t in times_s] for v, w in self._twists])
         self._positions = (poses[..., 0] + 1j * poses[..., 1]).astype(np.complex64)
         self._unturn = np.exp(-1j * poses[..., 2]).astype(np.complex64)
-        self._directions = np.exp(1j * self.spec.sectors.centres_rad)
         self._reach_m = np.abs(self._positions).max() + profile.body.swing_radius_m + self._COMFORT_M
         self._window = self._WINDOW_S * np.array([limits.acceleration_m_s2, limits.turn_acceleration_rad_s2])
 

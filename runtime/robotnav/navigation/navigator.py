@@ -79,10 +79,7 @@ class Navigator:
         command = self._guard.limit(wanted, wheels.twist, obstacles, movers, pose, now_s, self._period_s)
         self._pace = float(manual is None and not self._guard.yielding)
         if self._pace and self._memory and self._memory.stuck:
-            body, fresh = self._profile.body, sighting.denoised_hits(inching.LENIENCE_M)
-            gone_dark = ~np.isfinite(sighting.range_m(sighting.look_at(self._surroundings.last_hits)[0]))
-            remembered = known[len(fresh) :], obstacles[len(known) :][gone_dark]
-            obstacles = np.concatenate([fresh, *remembered], dtype=np.complex64)
+            body, obstacles = self._profile.body, self._for_inching(sighting, known, obstacles[len(known) :])
             slow = self._guard.limit(
                 inching.slowed(wanted, body), wheels.twist, obstacles, movers, pose, now_s, self._period_s
             )
@@ -161,6 +158,12 @@ class Navigator:
             self._period_s += 0.2 * (min(now_s - self._sighting.now_s, _SLOWEST_SCAN_S) - self._period_s)
         self._sighting = Sighting(scan, beams_of(self._profile.lidar, scan), pose, now_s)
         return self._sighting
+
+    def _for_inching(self, sighting: Sighting, known: Points, last_hits: Points) -> Points:
+        """Body-frame obstacles: this scan's hits taken leniently, and whatever it does not show taken as before."""
+        gone_dark = ~np.isfinite(sighting.range_m(sighting.look_at(self._surroundings.last_hits)[0]))
+        fresh, remembered = sighting.denoised_hits(inching.LENIENCE_M), known[len(sighting.hits) :]
+        return np.concatenate([fresh, remembered, last_hits[gone_dark]], dtype=np.complex64)
 
     def _steer(self, sighting: Sighting, known: Points, moving: Twist) -> Twist:
         pose, now_s, memory = sighting.pose, sighting.now_s, self._memory
