@@ -29,8 +29,8 @@ from robotnav.status import Outcome
 from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.scenes import doorway
 from robotnav_trainer.sim.stepped import SteppedRig
+from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, ENDING_SIGNALS, ROBOTNAV, DeployProcess, hall
 from robotnav_trainer.sim.virtual.rig import VirtualRig
-from robotnav_trainer.sim.virtual.trial import DEVICE_FAULTS, ROBOTNAV, STOP_SIGNALS, Trial, hall
 
 NEAR_GOAL = ("--goal", "7,0")
 
@@ -45,34 +45,34 @@ def cpu_s(pid: int) -> float:
 
 
 @contextlib.contextmanager
-def driving(profile: Profile, *options: str) -> Iterator[Trial]:
+def driving(profile: Profile, *options: str) -> Iterator[DeployProcess]:
     with (
         tempfile.TemporaryDirectory() as folder,
         VirtualRig(profile, hall()) as rig,
-        Trial(rig, Path(folder), *options) as trial,
+        DeployProcess(rig, Path(folder), *options) as deploy,
     ):
-        yield trial
+        yield deploy
 
 
-def launch_s(trial: Trial) -> float:
-    return round(next(at_s for at_s, twist in trial.rig.commands if twist != STOP) - trial.launched_s, 2)
+def launch_s(deploy: DeployProcess) -> float:
+    return round(next(at_s for at_s, twist in deploy.rig.commands if twist != STOP) - deploy.launched_s, 2)
 
 
 def steady_drive(profile: Profile, for_s: float) -> dict[str, float]:
-    with driving(profile, "--goal", f"{for_s * profile.limits.max_speed_m_s + 5},0") as trial:
-        trial.wait_for_motion()
-        pids = trial.pids()
+    with driving(profile, "--goal", f"{for_s * profile.limits.max_speed_m_s + 5},0") as deploy:
+        deploy.wait_for_motion()
+        pids = deploy.pids()
         began_s, used_s = time.monotonic(), sum(map(cpu_s, pids))
         time.sleep(for_s)
         ended_s, used_s = time.monotonic(), sum(map(cpu_s, pids)) - used_s
         memory_mb = sum(map(resident_mb, pids))
         time.sleep(0.2)
-        scans_s = np.array([at_s for at_s in trial.rig.scan_times if began_s < at_s < ended_s])
-        sent_s = np.array([at_s for at_s, _ in trial.rig.commands])
+        scans_s = np.array([at_s for at_s in deploy.rig.scan_times if began_s < at_s < ended_s])
+        sent_s = np.array([at_s for at_s, _ in deploy.rig.commands])
     answers = np.searchsorted(sent_s, scans_s)
     latencies_ms = 1000 * (sent_s[answers] - scans_s)
     return {
-        "launch_far_goal_s": launch_s(trial),
+        "launch_far_goal_s": launch_s(deploy),
         "commands_per_scan": round(float(answers[-1] - answers[0] + 1) / len(scans_s), 4),
         "latency_median_ms": round(float(np.median(latencies_ms)), 2),
         "latency_p99_ms": round(float(np.percentile(latencies_ms, 99)), 2),
@@ -83,15 +83,15 @@ def steady_drive(profile: Profile, for_s: float) -> dict[str, float]:
 
 def launches_and_stops(profile: Profile) -> dict[str, object]:
     stops_s, launches_s = {}, []
-    with driving(profile) as trial, trial.connect() as robot:
+    with driving(profile) as deploy, deploy.connect() as robot:
         for name, (cause, cure) in DEVICE_FAULTS.items():
-            robot.start((trial.rig.robot.pose.x_m + 6, 0), unattended=True)
-            stops_s[name] = trial.stop_delay_s(partial(cause, trial.rig))
-            cure(trial.rig)
-    for number in STOP_SIGNALS:
-        with driving(profile, *NEAR_GOAL) as trial:
-            stops_s[number.name] = trial.stop_delay_s(partial(trial.process.send_signal, number))
-            launches_s.append(launch_s(trial))
+            robot.start((deploy.rig.robot.pose.x_m + 6, 0), unattended=True)
+            stops_s[name] = deploy.stop_delay_s(partial(cause, deploy.rig))
+            cure(deploy.rig)
+    for number in ENDING_SIGNALS:
+        with driving(profile, *NEAR_GOAL) as deploy:
+            stops_s[number.name] = deploy.stop_delay_s(partial(deploy.process.send_signal, number))
+            launches_s.append(launch_s(deploy))
     return {
         "launch_median_s": statistics.median(launches_s),
         "launch_worst_s": max(launches_s),
@@ -102,11 +102,11 @@ def launches_and_stops(profile: Profile) -> dict[str, object]:
 
 def commands_s(profile: Profile) -> dict[str, float]:
     """Median wall time of whole commands, beside a waiting `deploy`. The `goto` has nowhere to go."""
-    with driving(profile) as trial, trial.connect():
+    with driving(profile) as deploy, deploy.connect():
 
         def time_s(command: str) -> float:
             began_s = time.monotonic()
-            subprocess.run([ROBOTNAV, *command.split()], env=trial.environment, check=True, capture_output=True)
+            subprocess.run([ROBOTNAV, *command.split()], env=deploy.environment, check=True, capture_output=True)
             return time.monotonic() - began_s
 
         commands = ("--help", "status", "goto home")

@@ -22,7 +22,7 @@ import numpy as np
 from stable_baselines3 import SAC
 
 from robotnav_trainer.environment import ENVIRONMENT_ID
-from robotnav_trainer.sim.virtual.trial import ROBOTNAV
+from robotnav_trainer.sim.virtual.deploy_process import ROBOTNAV
 from robotnav_trainer.training.settings import TrainSettings
 
 TARGET = 0.8

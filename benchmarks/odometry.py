@@ -17,10 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from robotnav.errors import InputError
+from robotnav.files import read_text
 from robotnav.geometry import Points, Pose
 from robotnav.navigation.odometry import Odometry
 from robotnav.readings import WheelOdometry
-from robotnav.settings import read_text
 
 STRETCH_M = 20.0
 NO_RETURN_M = 80.0

@@ -32,11 +32,13 @@ def within(name, *packages):
 @pytest.mark.parametrize(
     ("package", "forbidden"),
     [
-        ("robotnav", ("torch", "numba", "onnx", "gymnasium")),
+        ("robotnav", ("torch", "numba", "onnx", "gymnasium", "scipy")),
         ("robotnav.navigation", ("robotnav.devices", "robotnav.service", "robotnav.cli", "time", "serial", "socket")),
         ("robotnav.devices", ("robotnav.navigation", "robotnav.service", "robotnav.cli")),
         ("robotnav.service", ("robotnav.cli",)),
         ("robotnav_trainer.sim", ("torch", "robotnav_trainer.training", "robotnav_trainer.evaluation")),
+        ("robotnav_trainer.algorithms", ("robotnav_trainer.training", "robotnav_trainer.sim")),
+        ("robotnav_trainer.training", ("robotnav_trainer.comparison",)),
         ("robotnav_trainer.evaluation", ("torch", "robotnav_trainer.training")),
     ],
 )

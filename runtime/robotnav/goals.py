@@ -3,13 +3,14 @@
 import cmath
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from pathlib import Path
 
 from robotnav.errors import InputError
 
 HOME = "home"
 MAX_DISTANCE_M = 500.0
+MAX_CORNERS = 1000
 _NAME = re.compile(r"[^\W\d][\w-]{0,39}")
 
 
@@ -22,7 +23,8 @@ def parse_numbers(text: str, form: str) -> list[float]:
     except ValueError:
         numbers = []
     if len(numbers) != len(form.split(",")) or not all(map(cmath.isfinite, numbers)):
-        raise InputError(f"'{text}' is not of the form {form}. Give finite numbers in metres, with decimal points.")
+        remedy = "Give finite numbers in metres, with decimal points, and quote them if there is a space between."
+        raise InputError(f"'{text}' is not of the form {form}. {remedy}")
     return numbers
 
 
@@ -53,7 +55,7 @@ def parse_goals(words: Sequence[str]) -> list[complex | str]:
     for word in _rejoined(words):
         if word.startswith("--"):
             raise InputError(f"No such option: {word}. See --help.")
-        if _NAME.fullmatch(word) and not Path(word).is_file():
+        if word.casefold() == HOME or (_NAME.fullmatch(word) and not Path(word).is_file()):
             goals.append(parse_name(word))
         else:
             goals += _points(word)
@@ -64,16 +66,30 @@ def parse_area(text: str) -> tuple[tuple[float, float], ...]:
     """A polygon from a file or from "X,Y X,Y ...". Two points are opposite corners of a rectangle."""
     words = [text] if _is_a_file_name(text) else _rejoined(text.split())
     corners = [point for word in words for point in _points(word)]
+    if len(corners) > MAX_CORNERS:
+        raise InputError(f"'{text}' has {len(corners)} corners. Give at most {MAX_CORNERS}.")
     if len(corners) == 2:
         first, last = corners
         corners = [first, complex(last.real, first.imag), last, complex(first.real, last.imag)]
-    if not any(((b - corners[0]).conjugate() * (c - b)).imag for b, c in pairwise(corners[1:])):
+    if not any(_turn(corners[0], b, c) for b, c in pairwise(corners[1:])):
         raise InputError(f"'{text}' encloses no area. Give two opposite corners, as in \"2,1 3,2\", or a polygon.")
+    if _edges_cross(corners):
+        raise InputError(f"The edges of '{text}' cross. List the corners in their order round the area.")
     return tuple((corner.real, corner.imag) for corner in corners)
 
 
 def as_text(point: complex) -> str:
     return f"{round(point.real, 2) + 0:g},{round(point.imag, 2) + 0:g}"
+
+
+def _turn(a: complex, b: complex, c: complex) -> float:
+    """Positive if the way from `a` through `b` to `c` bends left."""
+    return ((b - a).conjugate() * (c - b)).imag
+
+
+def _edges_cross(corners: list[complex]) -> bool:
+    pairs = combinations(pairwise([*corners, corners[0]]), 2)
+    return any(_turn(a, b, c) * _turn(a, b, d) < 0 > _turn(c, d, a) * _turn(c, d, b) for (a, b), (c, d) in pairs)
 
 
 def _points(word: str) -> list[complex]:
@@ -87,7 +103,7 @@ def _points(word: str) -> list[complex]:
         try:
             within_reach(point)
         except InputError as error:
-            raise InputError(f"{word}, line {row.line}: {error}") from error
+            raise row.error(str(error)) from error
     return points
 
 
@@ -104,4 +120,4 @@ def _rejoined(words: Sequence[str]) -> list[str]:
             joined[-1] += word
         else:
             joined.append(word)
-    return joined
+    return [word.removesuffix(",") if word.count(",") == 2 else word for word in joined]  # as in a list: 3,1, 4,2

@@ -9,11 +9,13 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from robotnav.errors import InputError
+from robotnav.files import named_in
 from robotnav.geometry import Floats, Points
 from robotnav.lidar_models import LIDAR_MODELS, LidarModel
 from robotnav.settings import Settings, read_toml, validate
 
 SHIPPED = Path(__file__).parent / "shipped"
+MAX_REACTION_S = 1.0
 
 # The upper bounds also catch millimetres and degrees typed in place of metres and radians.
 Extent = Annotated[float, Field(ge=0, le=2)]
@@ -47,6 +49,11 @@ class Body(Settings):
         """Radius of the circle that a turn on the spot sweeps."""
         return self.radius_m + math.hypot(max(self.front_m, self.rear_m), self.width_m / 2)
 
+    @cached_property
+    def corner_m(self) -> float:
+        """How far a turn of one radian can move the outline toward something; 0 for a disc."""
+        return self.swing_radius_m - self.radius_m
+
     def clearance_m(self, points: Points) -> Floats:
         """Distance from the outline to points in the body frame; negative inside."""
         if self.radius_m:
@@ -71,7 +78,7 @@ class Limits(Settings):
     braking_m_s2: float = Field(1.0, ge=0.05, le=25)
     """The guard counts on at least this much."""
     turn_acceleration_rad_s2: float = Field(4.0, ge=0.1, le=30)
-    reaction_s: float = Field(0.2, ge=0.02, le=1)
+    reaction_s: float = Field(0.2, ge=0.02, le=MAX_REACTION_S)
     """Longest time from a scan to the wheels following its command: transfer delay plus wheel lag."""
 
     def stopping_m(self, speed_m_s: float) -> float:
@@ -133,6 +140,10 @@ class Profile(Settings):
     lidar: LidarSettings = LidarSettings()
     base: BaseSettings = BaseSettings()
 
+    def slower_by(self, delay_s: float) -> Self:
+        limits = self.limits.model_copy(update={"reaction_s": min(self.limits.reaction_s + delay_s, MAX_REACTION_S)})
+        return self.model_copy(update={"limits": limits})
+
 
 def shipped_profile_names() -> list[str]:
     return sorted(path.stem for path in (SHIPPED / "profiles").glob("*.toml"))
@@ -147,8 +158,8 @@ def load_profile(name_or_path: str | Path) -> Profile:
     profile = validate(Profile, {"name": path.stem} | read_toml(path), path)
     folder = path.resolve().parent
     if profile.policy and profile.policy.lower().endswith(".onnx"):
-        profile = profile.model_copy(update={"policy": str(folder / Path(profile.policy).expanduser())})
+        profile = profile.model_copy(update={"policy": str(named_in(folder, profile.policy))})
     if profile.base.driver and ".py:" in profile.base.driver:
-        base = profile.base.model_copy(update={"driver": str(folder / profile.base.driver)})
+        base = profile.base.model_copy(update={"driver": str(named_in(folder, profile.base.driver))})
         profile = profile.model_copy(update={"base": base})
     return profile

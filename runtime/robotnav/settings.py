@@ -1,14 +1,13 @@
-"""Reading what users write: text files, and TOML checked against typed settings."""
+"""What users write in TOML, checked against typed settings."""
 
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from robotnav.errors import InputError
-
-MAX_TEXT_BYTES = 20_000_000
+from robotnav.files import read_text
 
 
 class Settings(BaseModel):
@@ -16,26 +15,24 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _truth_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+            raise ValueError("this is not a matter of true or false")
+        return value
+
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
-
-
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path} is larger than {MAX_TEXT_BYTES // 10**6} MB. Check that it is the right file.")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Correct it. A number has a decimal point and no commas."
+        ) from error
 
 
 def validate(kind: type[SettingsT], values: Any, source: object) -> SettingsT:
@@ -46,8 +43,10 @@ def validate(kind: type[SettingsT], values: Any, source: object) -> SettingsT:
         # A misspelt key also shows as a missing one, and the misspelling is the more useful of the two.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key = ".".join(str(part) for part in first["loc"])
-        reason = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "extra_forbidden":
+        reason = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list in [brackets]")
+        if first["type"] == "extra_forbidden" and first["loc"][-1] in kind.model_fields:
+            complaint = f"{first['loc'][-1]} belongs to no section. Move it above the first [section]"
+        elif first["type"] == "extra_forbidden":
             complaint = f"unknown key {key}. Correct its spelling or remove it"
         elif first["type"] == "missing":
             complaint = f"{key} is missing. Add it"

@@ -53,6 +53,7 @@ class Status(TypedDict):
     """The present drive, or else the last."""
     marks: dict[str, list[float]]
     recording: str | None
+    recording_problem: str | None
 
 
 class Scene(TypedDict):

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robotnav.errors import InputError
-from robotnav.settings import read_text
+from robotnav.files import read_text
 
 _SEPARATORS = ";\t,| "
+_OUR_UNITS = ("m", "meters", "metres", "rad", "radians")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+Table = list[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -27,19 +29,22 @@ class Row:
         """Whether this row has a value in that column."""
         return bool(self.cells.get(name))
 
+    def error(self, complaint: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line}: {complaint}")
+
     def text(self, name: str) -> str:
         if name not in self:
-            raise InputError(f"{self.path}, line {self.line}: {name} is empty. Fill it in or remove the row.")
+            raise self.error(f"{name} is empty. Fill it in or remove the row.")
         return self.cells[name]
 
     def number(self, name: str) -> float:
         text = self.text(name)
-        place = f"{self.path}, line {self.line}: {name} = {text!r}"
+        place = f"{name} = {text!r}"
         if self.separator == "," and _THOUSANDS.fullmatch(text):
-            raise InputError(f"{place} could hold a decimal or a thousands comma. Write it with a decimal point.")
+            raise self.error(f"{place} could hold a decimal or a thousands comma. Write it with a decimal point.")
         value = _number(text)
         if value is None:
-            raise InputError(f"{place} is not a finite number. Write it like 2.5.")
+            raise self.error(f"{place} is not a finite number. Write it like 2.5.")
         return value
 
 
@@ -47,59 +52,74 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     """The rows under the header that names every `required` column, in any order and letter case.
 
     Other columns are ignored. A table of nothing but the required numbers, in that order, needs no header.
+    A comment has a space after its hash: `#1` and `#DIV/0!` are cells.
     """
-    text = read_text(path)
+    lines = read_text(path).split("\n")
+    comments = {number for number, line in enumerate(lines) if line.lstrip().startswith("# ")}
+    text = "\n".join("" if number in comments else line for number, line in enumerate(lines))
     try:
         tables = {separator: list(_split(text, separator)) for separator in _SEPARATORS}
     except csv.Error as error:
         raise InputError(f"{path} is not a readable table: {error}. Save it as CSV.") from error
     names = {_column_key(name): name for name in (*required, *optional)}
-    for separator, lines in tables.items():
-        for index, (_, cells) in enumerate(lines):
+    for separator, table in tables.items():
+        for index, (_, cells) in enumerate(table):
             header = [names.get(_column_key(cell), "") for cell in cells]
             if set(required) <= set(header):
-                return _rows(path, separator, header, lines[index + 1 :])
-    for separator, lines in tables.items():
+                return _rows(path, text, separator, header, table[index + 1 :])
+    for separator, table in tables.items():
         # A title is a lone cell that starts with a word; anything else may be a damaged first row.
-        while lines and len(lines[0][1]) == 1 and not re.match(r"\W*\d", lines[0][1][0]):
-            lines = lines[1:]
-        if lines and len(lines[0][1]) == len(required) and all(_number(cell) is not None for cell in lines[0][1]):
-            return _rows(path, separator, required, lines)
-    raise InputError(f"{path} has no header row with the columns {', '.join(required)}. Add one above the values.")
+        while table and len(table[0][1]) == 1 and not re.match(r"\W*\d", table[0][1][0]):
+            table = table[1:]
+        if table and all(_number(cell) is not None for cell in table[0][1]) and len(table[0][1]) >= len(required):
+            above = lines[table[0][0] - 2].lstrip("# ") if table[0][0] - 2 in comments else ""
+            keys = [_column_key(cell) for cell in above.split(separator) if cell.strip()]
+            if all(any(key.startswith(_column_key(name)) for key in keys) for name in required):  # as NumPy saves one
+                if set(required) <= set(header := [names.get(key, "") for key in keys]):
+                    return _rows(path, text, separator, header, table)
+            elif len(table[0][1]) == len(required):
+                return _rows(path, text, separator, required, table)
+    first = next((line.strip() for line in lines if line.strip()), "")
+    found = f"it begins with {first[:80]!r}" if first else "it is empty"
+    raise InputError(f"{path} has no header row with the columns {', '.join(required)}, in metres: {found}.")
 
 
-def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Line number and cells of each row that is neither empty nor a comment."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _split(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Line number and cells of each row that is not empty."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     for raw in reader:
         cells = [cell.strip() for cell in raw]
         while cells and not cells[-1]:
             cells.pop()
-        # A comment has a space after its hash. "#", "#1" and "#DIV/0!" are cells.
-        if cells and not separator.join(cells).startswith("# "):
+        if cells:
             yield reader.line_num, cells
 
 
-def _rows(path: Path, separator: str, header: Sequence[str], lines: list[tuple[int, list[str]]]) -> list[Row]:
+def _rows(path: Path, text: str, separator: str, header: Sequence[str], table: Table) -> list[Row]:
+    try:
+        list(_split(re.sub(r'" +(?=[,;\t|]|$)', '"', text, flags=re.MULTILINE), separator, strict=True))
+    except csv.Error as error:
+        raise InputError(f'{path} has a quote (") that is not closed. Close or remove it.') from error
     for name in header:
         if name and header.count(name) > 1:
             raise InputError(f"{path} has two columns named {name}. Remove one.")
-    if not lines:
+    if not table:
         raise InputError(f"{path} has a header but no rows. Add the values below it.")
-    for line, cells in lines:
+    rows = [Row(path, line, dict(zip(header, cells, strict=False)), separator) for line, cells in table]
+    for row, (_, cells) in zip(rows, table, strict=True):
         if cells[0].casefold().rstrip(":") in ("total", "sum"):
-            raise InputError(f"{path}, line {line} looks like a spreadsheet's total. Remove or rename that row.")
+            raise row.error("this looks like a spreadsheet's total. Remove or rename that row.")
+        if re.match(r"#[^\W\d]", cells[0]) and not header[0]:
+            raise row.error("is this a comment? Put a space after the # to skip the row, or remove the #.")
         if len(cells) > len(header):
-            raise InputError(
-                f"{path}, line {line}: {len(cells)} values for {len(header)} columns. "
-                "With decimal commas, separate the columns by semicolons."
-            )
-    return [Row(path, line, dict(zip(header, cells, strict=False)), separator) for line, cells in lines]
+            remedy = "With decimal commas, separate the columns by semicolons."
+            raise row.error(f"{len(cells)} values for {len(header)} columns. {remedy}")
+    return rows
 
 
 def _column_key(name: str) -> str:
-    """`Goal X (m)` and `goal_x` are the same column. Any unit but metres is left in, so it is never misread."""
-    return "".join(word for word in re.findall(r"[^\W_]+", name.casefold()) if word != "m")
+    """`Goal X (m)` and `goal_x` are the same column. Any other unit is left in, so it is never misread."""
+    return "".join(word for word in re.findall(r"[^\W_]+", name.casefold()) if word not in _OUR_UNITS)
 
 
 def _number(text: str) -> float | None:

@@ -140,6 +140,17 @@ def test_a_frame_that_sat_in_a_queue_is_not_a_scan(monkeypatch):
     assert deliver(lidar, frame(5000))
 
 
+@pytest.mark.parametrize(("period_s", "delay_s", "scans"), [(0.12, 0, 15), (0.1, 0.5, 0)])
+def test_a_slow_clock_is_forgiven_but_a_lasting_delay_is_not(monkeypatch, period_s, delay_s, scans):
+    clock_s = [100.0]
+    monkeypatch.setattr("robotnav.devices.hokuyo.time.monotonic", lambda: clock_s[0])
+    lidar, taken = started(), 0
+    for number in range(1, 16):
+        clock_s[0] = 100 + delay_s + number * period_s
+        taken += deliver(lidar, frame(100 * number)) is not None
+    assert taken == scans
+
+
 def test_a_fault_in_the_stream_is_reported_with_the_sensors_own_words():
     lidar = started(II=encode_reply(b"II", b"00", b"STAT:Motor stopped.;0\n"))
     assert deliver(lidar, ECHO + b"\n50U\n\n") is None

@@ -42,7 +42,7 @@ def test_the_state_advances_at_its_own_period_whatever_the_scan_rate(tmp_path, s
 @pytest.mark.parametrize("model", LIDAR_MODELS)
 def test_a_shipped_policy_accepts_every_lidar_and_is_found_for_an_own_profile(model):
     own = CREATE.model_copy(update={"policy": None, "body": Body(radius_m=0.17), "lidar": LidarSettings(model=model)})
-    assert load_policy(own).path.name == "create2.onnx"
+    assert load_policy(own).name == "create2.onnx"
 
 
 @pytest.mark.parametrize(

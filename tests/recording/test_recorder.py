@@ -74,7 +74,7 @@ def test_every_event_comes_back_exactly(tmp_path):
         recorder.end(1e6 + 0.6, "fault", "Bumped at /dev/\udcff.")
     goal, step, *others = events_of(recorder)
     assert goal == Goal(1e6 + 0.1, 3 - 1j)
-    assert (step.now_s, step.scan[:2], step[2:]) == (1e6 + 0.2, (-math.pi / 3, math.tau / 1024), rest)
+    assert (step.now_s, step.scan[:2], step[2:]) == (1e6 + 0.2, (-math.pi / 3, math.tau / 1024), (*rest, False))
     np.testing.assert_array_equal(step.scan.ranges_m, np.array([1.234, np.inf, np.nan, 0], np.float32), strict=True)
     assert others == [
         Bump(1e6 + 0.3, -0.5),

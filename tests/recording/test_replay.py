@@ -43,7 +43,7 @@ def replay(tmp_path, monkeypatch, capsys):
     return run
 
 
-def record_a_drive(folder, sent=lambda tick, command: command, **settings):
+def record_a_drive(folder, sent=lambda tick, command: command, overruled=(), **settings):
     """With a bump, a second goal and some teleop, and options that are not the defaults."""
     profile, options = (
         load_profile("create2"),
@@ -52,7 +52,7 @@ def record_a_drive(folder, sent=lambda tick, command: command, **settings):
     policy = load_policy(profile)
     navigator = Navigator(profile, policy, options)
     robot = SimulatedRobot(profile, demo_room(), wheel_errors=WheelErrors(0.995, 1.005, 0.02))
-    with Recorder(folder / "recordings", profile, options, policy.path, **settings) as recorder:
+    with Recorder(folder / "recordings", profile, options, policy.file, **settings) as recorder:
         for tick in range(80):
             now_s, scan, wheels = 1234.5678 + tick / 10, robot.scan(), robot.wheels
             if goal := {0: 4 + 0j, 50: 1 - 2j}.get(tick):
@@ -63,7 +63,7 @@ def record_a_drive(folder, sent=lambda tick, command: command, **settings):
                 recorder.bump(now_s, 0.4)
             manual = Twist(0.1, 0.5) if tick < 5 else None
             command = navigator.step(scan, wheels, now_s, manual)
-            recorder.step(now_s, scan, wheels, manual, sent(tick, command), navigator.pose)
+            recorder.step(now_s, scan, wheels, manual, sent(tick, command), navigator.pose, tick in overruled)
             navigator.think()
             robot.command(command)
             robot.advance(0.1)
@@ -118,10 +118,23 @@ def test_a_rerun_finds_a_changed_command(replay, tmp_path):
 
 
 def test_a_rerun_tells_a_stop_by_the_control_loop_from_a_changed_command(replay, tmp_path):
-    record_a_drive(tmp_path, sent=lambda tick, command: STOP if tick == 2 else command)
+    record_a_drive(tmp_path, sent=lambda tick, command: STOP if tick == 2 else command, overruled=[2])
     code, out, _ = replay("--rerun", "--no-picture")
     assert code == 0
     assert "except 1 where a stop was sent instead" in out
+
+
+def test_a_rerun_finds_a_navigator_that_now_drives_where_it_stopped(replay, tmp_path):
+    record_a_drive(tmp_path, sent=lambda tick, command: STOP if tick == 2 else command)
+    code, out, _ = replay("--rerun", "--no-picture")
+    assert (code, "1 of 80 commands differ" in out) == (1, True)
+
+
+def test_an_empty_last_part_does_not_hide_the_run(replay, tmp_path):
+    first = record_a_drive(tmp_path).parts[0]
+    first.with_name(first.name.replace("-001", "-002")).touch()
+    code, out, _ = replay("--no-picture")
+    assert (code, "80 scans" in out) == (0, True)
 
 
 def test_a_run_that_has_lost_its_start_is_told_but_not_rerun(replay, tmp_path):
@@ -167,7 +180,7 @@ def test_a_picture_that_cannot_be_written_is_refused(replay, tmp_path, out):
 
 def test_random_damage_gives_a_true_beginning_or_a_refusal(tmp_path):
     draw, whole, path = random.Random(0), FORMAT_1.read_bytes(), tmp_path / "damaged.mcap"
-    track, lengths = Story(Recording(FORMAT_1)).track, set()
+    track, lengths = Story(Recording(FORMAT_1)).timeline, set()
     for trial in range(150):
         at = draw.randrange(1000 if trial % 3 == 0 else len(whole))
         path.write_bytes(whole[:at] + (draw.randbytes(3) + whole[at + 3 :] if trial % 2 else b""))
@@ -175,7 +188,7 @@ def test_random_damage_gives_a_true_beginning_or_a_refusal(tmp_path):
             story = Story(Recording(path))
         except InputError:
             continue
-        lengths.add(len(story.track.x_m))
+        lengths.add(len(story.timeline.x_m))
         assert story.summary()
-        assert list(story.track.x_m) == list(track.x_m[: len(story.track.x_m)])
+        assert list(story.timeline.x_m) == list(track.x_m[: len(story.timeline.x_m)])
     assert len(lengths) > 1

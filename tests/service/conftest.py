@@ -7,8 +7,8 @@ from robotnav.profile import load_profile
 from robotnav.service.recording import Recorder
 from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.stepped import SteppedRig
+from robotnav_trainer.sim.virtual.deploy_process import DeployProcess, hall
 from robotnav_trainer.sim.virtual.rig import VirtualRig
-from robotnav_trainer.sim.virtual.trial import Trial, hall
 
 
 @pytest.fixture
@@ -40,4 +40,4 @@ def virtual_rig():
 def deploy(tmp_path, virtual_rig):
     """Launches the real command on a virtual rig."""
     with contextlib.ExitStack() as stack:
-        yield lambda rig, *options, **more: stack.enter_context(Trial(rig, tmp_path, *options, **more))
+        yield lambda rig, *options, **more: stack.enter_context(DeployProcess(rig, tmp_path, *options, **more))

@@ -14,7 +14,7 @@ from robotnav.geometry import STOP, Twist
 from robotnav.replay.reader import Recording
 from robotnav.replay.rerun import compare_commands
 from robotnav_trainer.sim.scenes import enclosure
-from robotnav_trainer.sim.virtual.trial import DEVICE_FAULTS, ROBOTNAV, STOP_SIGNALS, wait_until
+from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, ENDING_SIGNALS, ROBOTNAV, wait_until
 from robotnav_trainer.sim.world import World, box
 
 BASES = ["create1", "create2", "pioneer3at"]
@@ -79,7 +79,7 @@ def test_a_wall_that_appears_stops_the_robot_and_so_does_each_device_fault(deplo
             assert stops_in_time(partial(delay_s, *actions)), fault
 
 
-@pytest.mark.parametrize("number", STOP_SIGNALS, ids=lambda number: number.name)
+@pytest.mark.parametrize("number", ENDING_SIGNALS, ids=lambda number: number.name)
 @pytest.mark.parametrize("name", BASES)
 def test_each_signal_stops_the_wheels_and_leaves_nothing_behind(deploy, virtual_rig, name, number):
     def delay_s():

@@ -12,6 +12,7 @@ from robotnav.goals import parse_area, parse_goals
         (["3,", "1", "-2,", "0.5"], [3 + 1j, -2 + 0.5j]),
         (["-2,1", "(0.5 , -1e0)"], [-2 + 1j, 0.5 - 1j]),
         (["3,5;1,25"], [3.5 + 1.25j]),
+        (["3,1,", "4,2"], [3 + 1j, 4 + 2j]),
         (["3 1"], [3 + 1j]),
         (["Home", "Küche-2"], ["home", "küche-2"]),
     ],
@@ -54,3 +55,9 @@ def test_an_area_is_a_rectangle_or_a_polygon_but_not_a_line():
     for text in ("2,1", "2,1 2,3", "0,0 1,1 2,2", ""):
         with pytest.raises(InputError, match="no area"):
             parse_area(text)
+
+
+def test_corners_in_reading_order_are_refused_as_they_would_leave_half_the_area_open():
+    with pytest.raises(InputError, match="cross"):
+        parse_area("2,0 6,0 2,4 6,4")
+    assert len(parse_area("0,0 4,0 4,4 2,1 0,4")) == 5  # concave is fine

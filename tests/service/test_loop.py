@@ -7,6 +7,7 @@ import pytest
 from robotnav.errors import HardwareError, InputError
 from robotnav.faults import Fault
 from robotnav.geometry import STOP, Twist
+from robotnav.service.requests import Requests
 from robotnav.status import Outcome, State
 from robotnav_trainer.sim.scenes import demo_room, enclosure
 from robotnav_trainer.sim.world import World, box
@@ -234,6 +235,23 @@ def test_teleop_stops_when_the_key_is_let_go(stepped):
     assert rig.base.last_command.speed_m_s > 0
     rig.advance(0.15)
     assert rig.base.last_command == STOP
+
+
+def test_anothers_stop_outlasts_a_held_key_until_that_is_let_go(stepped):
+    rig = stepped()
+    driver, bystander = (Requests(rig.loop, rig.robot.profile, None) for _ in range(2))
+    driver.teleop(0.2, 0)
+    rig.advance(0.2)
+    bystander.stop()
+    for _ in range(20):
+        with pytest.raises(HardwareError, match="Let go"):
+            driver.teleop(0.2, 0)
+        assert stays_stopped(rig, 0.2)
+    rig.advance(1)
+    driver.teleop(0.2, 0)
+    driver.stop()  # its own stop does not lock it out
+    driver.teleop(0.2, 0)
+    assert not stays_stopped(rig, 0.2)
 
 
 def test_an_attended_drive_pauses_without_its_operator_and_is_given_up_after_a_minute(stepped):

@@ -20,7 +20,7 @@ from robotnav.errors import InputError
 from robotnav.geometry import STOP
 from robotnav.service.server import Server
 from robotnav.state_folder import socket_address
-from robotnav_trainer.sim.virtual.trial import ROBOTNAV, wait_until
+from robotnav_trainer.sim.virtual.deploy_process import ROBOTNAV, wait_until
 
 
 class Screen:

@@ -21,13 +21,16 @@ def scan(*spans):
 @pytest.mark.parametrize(
     ("spans", "fault"),
     [
-        ([(78, math.nan), (122, 2.0)], None),
+        ([(39, math.nan), (122, 2.0), (39, math.nan)], None),
+        ([(88, 2.0), (24, math.nan), (88, 2.0)], None),
+        ([(86, 2.0), (28, math.nan), (86, 2.0)], Fault.SCAN_CORRUPT),
+        ([(2, 2.0), (1, math.nan)] * 66, None),
         ([(82, math.nan), (118, 2.0)], Fault.SCAN_CORRUPT),
         ([(41, math.nan), (41, 0.0), (118, 2.0)], Fault.SCAN_CORRUPT),
         ([(200, math.inf)], None),
     ],
 )
-def test_over_forty_percent_of_codes_other_than_nothing_in_range_is_corrupt(spans, fault):
+def test_over_forty_percent_of_failed_beams_or_a_wide_patch_ahead_is_corrupt(spans, fault):
     assert ScanHealth(LidarSettings()).check(scan(*spans), ORIGIN) == fault
 
 

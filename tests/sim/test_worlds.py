@@ -116,6 +116,8 @@ def test_the_world_changes_only_after_its_share_of_episodes():
 
 @pytest.mark.parametrize("randomised", [True, False])
 def test_without_randomisation_every_robot_answers_alike(randomised):
-    simulator = BatchSimulator(CREATE, validation_course(CREATE.body, 6), 6, 0, EXAM._replace(randomised=randomised))
+    simulator = BatchSimulator(
+        CREATE, validation_course(CREATE.body, 6), 6, 0, EXAM._replace(domain_randomisation=randomised)
+    )
     turns_rad_s = simulator.step(np.tile(np.float32([0, 1]), (6, 1))).after.turn_rad_s
     assert len(set(turns_rad_s)) == (6 if randomised else 1)

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from robotnav_trainer.algorithms._replay import Replay, Step
+from robotnav_trainer.algorithms._replay import Replay
+from robotnav_trainer.algorithms._stepping import Step
 
 
 def step(number, reward=1.0, restarted=False, terminated=False):

@@ -9,53 +9,16 @@ import onnx
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from typer.testing import CliRunner
 
-from robotnav.cli.main import app
 from robotnav.errors import InputError
 from robotnav.navigation.policy import Policy, load_policy
 from robotnav.profile import load_profile
-from robotnav_trainer.sim.virtual.trial import ROBOTNAV, wait_until
+from robotnav_trainer.sim.virtual.deploy_process import ROBOTNAV, wait_until
 from robotnav_trainer.training import run
+from robotnav_trainer.training.arena import Score
 from robotnav_trainer.training.checkpoint import Checkpoint, load_checkpoint
-from robotnav_trainer.training.rollout import Score
 from robotnav_trainer.training.settings import resolve_settings
-
-SMALL = """
-worlds = 3
-robots = 128
-batch = 64
-validation_tasks = 2
-replay = 20000
-actor_hidden = [16]
-critic_hidden = [16]
-"""
-FORMAT_1 = Path(__file__).parent / "format-1"
-
-
-def robotnav(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-
-def weights(folder):
-    return torch.cat([value.ravel() for value in load_checkpoint(folder).networks.values()])
-
-
-def metrics(folder):
-    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
-
-
-@pytest.fixture
-def train(tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "_VALIDATE_AT", (1.0,))
-    (tmp_path / "small.toml").write_text(SMALL)
-
-    def run_in(name, *options):
-        result = robotnav("train", "--out", tmp_path / name, "--settings", tmp_path / "small.toml", *options)
-        assert result.exit_code == 0, result.output
-        return tmp_path / name
-
-    return run_in
+from trainer.runs import FORMAT_1, SMALL, metrics, robotnav, weights
 
 
 def test_a_run_leaves_its_folder_whole_and_the_same_seed_repeats_it_on_any_number_of_cores(train, monkeypatch):
@@ -195,6 +158,13 @@ def test_flags_beat_the_file_which_beats_the_defaults_and_its_paths_are_its_own(
         ("", ["--target-success", "80"], "target_success = 80"),
         ("", ["--minutes", "nan"], "minutes"),
         ("", ["--algo", "dqn"], "no learner named 'dqn'"),
+        ("", ["--reward", "learned"], "Use --algo ppo"),
+        ("", ["--reward", "sasr", "--algo", "ppo"], "Use --algo sac"),
+        ("", ["--reward", "oracle", "--algo", "ppo"], "Give --oracle"),
+        ("", ["--reward", "oracle", "--algo", "ppo", "--oracle", FORMAT_1], "no value function"),
+        ("", ["--sensor", "camera"], "Add --algo apponav"),
+        ("", ["--sensor", "camera", "--algo", "a3cnav", "--reward", "hu"], "Leave out --reward"),
+        ("robots = true", [], "robots = True"),
         ("", ["--preset", "paper"], "no preset named 'paper'"),
         ("", ["--reward", "math:pow"], "math:pow failed"),
         ("", ["--map", "nowhere.yaml"], "nowhere.yaml"),

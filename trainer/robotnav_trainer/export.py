@@ -4,7 +4,9 @@ import copy
 import io
 import tempfile
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -16,8 +18,8 @@ from robotnav.errors import RobotnavError
 from robotnav.geometry import Pose, Twist
 from robotnav.navigation.policy import Policy
 from robotnav.navigation.policy_format import METADATA_KEY, OUTPUT_NAMES, Observation
-from robotnav.profile import Profile
-from robotnav_trainer.features import FeatureModule
+from robotnav.profile import Limits, Profile
+from robotnav_trainer.features import FeatureModule, Features
 from robotnav_trainer.sim.batch import BatchSimulator, Curriculum
 from robotnav_trainer.sim.course import validation_course
 
@@ -30,26 +32,39 @@ _CHECK_STEPS = 120
 _CHECK_TOLERANCE = 2e-3
 
 
-class Pilot(nn.Module):
-    """The whole policy, from SI units to SI units."""
+class Commands(nn.Module):
+    """Actions in [-1, 1] as forward speeds and turn rates. A policy never reverses: it cannot see behind."""
 
     half_range: Tensor
     middle: Tensor
 
+    def __init__(self, limits: Limits) -> None:
+        super().__init__()
+        self.register_buffer("half_range", torch.tensor([limits.max_speed_m_s / 2, limits.max_turn_rad_s]))
+        self.register_buffer("middle", torch.tensor([limits.max_speed_m_s / 2, 0.0]))
+
+    def forward(self, actions: Tensor) -> Tensor:
+        return (_OVERDRIVE * actions).clamp(-1, 1) * self.half_range + self.middle
+
+
+class Pilot(nn.Module):
+    """The whole policy, from SI units to SI units."""
+
     def __init__(self, features: FeatureModule, actor: nn.Module) -> None:
         super().__init__()
         self.features, self.actor = features, actor
-        self.spec = spec = features.spec.model_copy(update={"state_size": features.state_size})
-        self.register_buffer("half_range", torch.tensor([spec.limits.max_speed_m_s / 2, spec.limits.max_turn_rad_s]))
-        self.register_buffer("middle", torch.tensor([spec.limits.max_speed_m_s / 2, 0.0]))
+        self._state_parts = [features.state_size, getattr(actor, "state_size", 0)]
+        self.commands = Commands(features.spec.limits)
+        self.spec = features.spec.model_copy(update={"state_size": sum(self._state_parts)})
 
     def forward(self, *observation_and_state: Tensor) -> tuple[Tensor, Tensor]:
-        features, next_state = self.features(*observation_and_state)
-        return self.commands(self.actor(features)), next_state
-
-    def commands(self, actions: Tensor) -> Tensor:
-        """Actions in [-1, 1] as forward speeds and turn rates. A policy never reverses: it cannot see behind."""
-        return (_OVERDRIVE * actions).clamp(-1, 1) * self.half_range + self.middle
+        if not self._state_parts[1]:
+            features, state = self.features(*observation_and_state)
+            return self.commands(self.actor(features)), state
+        state, memory = observation_and_state[-1].split(self._state_parts, dim=1)
+        features, state = self.features(*observation_and_state[:-1], state)
+        actions, memory = self.actor(features, memory)
+        return self.commands(actions), torch.cat([state, memory], dim=1)
 
 
 def export_policy(pilot: Pilot, profile: Profile) -> bytes:
@@ -62,21 +77,35 @@ def export_policy(pilot: Pilot, profile: Profile) -> bytes:
     graph = _branch_on_guided(*(_trace(pilot, example, always_guided) for always_guided in (True, False)))
     for name, tensor in zip(_INPUT_NAMES, example, strict=True):  # tracing drops any that go unused
         graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, tensor.shape))
-    model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
-    helper.set_model_props(model, {METADATA_KEY: pilot.spec.model_dump_json()})
-    onnx.checker.check_model(model)
-    _check_against_torch(model.SerializeToString(), pilot, simulator)
-    return model.SerializeToString()
+    model = policy_file(graph, pilot.spec.model_dump_json())
+    _check_against_torch(model, pilot, simulator)
+    return model
 
 
 def _trace(pilot: Pilot, example: tuple[Tensor, ...], always_guided: bool) -> onnx.GraphProto:
-    pilot, file = copy.deepcopy(pilot), io.BytesIO()
-    pilot.features.always_guided = always_guided
+    pilot = copy.deepcopy(pilot)
+    for module in pilot.modules():
+        if isinstance(module, Features):
+            module.always_guided = always_guided
+    return traced_graph(pilot, example, _INPUT_NAMES, OUTPUT_NAMES)
+
+
+def traced_graph(
+    module: nn.Module, example: tuple[Tensor, ...], inputs: Sequence[str], outputs: Sequence[str]
+) -> onnx.GraphProto:
+    file = io.BytesIO()
     # Only the tracing exporter writes opset 13, which the oldest Jetson runtimes need.
     with warnings.catch_warnings(action="ignore"):
-        names = {"input_names": _INPUT_NAMES, "output_names": OUTPUT_NAMES}
-        torch.onnx.export(pilot, example, file, opset_version=OPSET, dynamo=False, **names)  # type: ignore[arg-type]
+        options: dict[str, Any] = {"input_names": inputs, "output_names": outputs, "opset_version": OPSET}
+        torch.onnx.export(module, example, file, dynamo=False, **options)  # type: ignore[arg-type]
     return onnx.load_from_string(file.getvalue()).graph
+
+
+def policy_file(graph: onnx.GraphProto, metadata: str) -> bytes:
+    model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
+    helper.set_model_props(model, {METADATA_KEY: metadata})
+    onnx.checker.check_model(model)
+    return model.SerializeToString()
 
 
 def _branch_on_guided(guided: onnx.GraphProto, general: onnx.GraphProto) -> onnx.GraphProto:

@@ -80,6 +80,10 @@ class Features(nn.Module):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         blank = (torch.zeros(1, width) for width in (layout.count, 2, 2, 3, 1, self.state_size))
         self.size: int = self(*blank)[0].shape[1]
+        velocity_end = self.size - self._memory_size - 1
+        self.depth_columns = slice(0, layout.count)
+        self.place_columns = slice(velocity_end - 7 - len(_GOALWARD_SECTORS), velocity_end)
+        """The room toward the goal, the goal and the velocity."""
 
     def forward(
         self, sectors_m: Tensor, goal: Tensor, velocity: Tensor, pose: Tensor, guided: Tensor, state: Tensor
@@ -192,9 +196,10 @@ class PlainFeatures(nn.Module):
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__()
-        self.spec, self.always_guided = spec, False
+        self.spec = spec
         self.register_buffer("scale", torch.from_numpy(plain_scale(spec)), persistent=False)
         self.size, self.state_size = len(self.scale), 0
+        self.depth_columns, self.place_columns = slice(4, self.size), slice(0, 4)
 
     def forward(
         self, sectors_m: Tensor, goal: Tensor, velocity: Tensor, pose: Tensor, guided: Tensor, state: Tensor
@@ -202,7 +207,25 @@ class PlainFeatures(nn.Module):
         return (torch.cat([goal, velocity, sectors_m], dim=1) / self.scale).clamp(-1, 1), state
 
 
-FeatureModule = Features | PlainFeatures
+class FeaturesWithFeedback(nn.Module):
+    """Adds the velocity, and the one part of the last reward that a real robot can know: its speed toward the goal."""
+
+    top_velocity: Tensor
+
+    def __init__(self, features: Features | PlainFeatures) -> None:
+        super().__init__()
+        self.features, self.spec, limits = features, features.spec, features.spec.limits
+        self.size, self.state_size = features.size + 3, features.state_size
+        self.depth_columns, self.place_columns = features.depth_columns, features.place_columns
+        self.register_buffer("top_velocity", torch.tensor([limits.max_speed_m_s, limits.max_turn_rad_s]), False)
+
+    def forward(self, sectors_m: Tensor, goal: Tensor, velocity: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:
+        features, state = self.features(sectors_m, goal, velocity, *rest)
+        shares = velocity / self.top_velocity
+        return torch.cat([features, shares, shares[:, :1] * torch.cos(goal[:, 1:])], dim=1), state
+
+
+FeatureModule = Features | PlainFeatures | FeaturesWithFeedback
 
 
 def _pooled(values: Tensor, width: int, stride: int, padding: int = 0) -> Tensor:

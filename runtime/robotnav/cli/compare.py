@@ -9,7 +9,7 @@ import typer
 
 from robotnav.cli.evaluate import Episodes, Tasks
 from robotnav.cli.extras import needs_extra
-from robotnav.cli.workstation import Minutes, Preset, Randomisation, Robot, SettingsFile, Steps, given
+from robotnav.cli.workstation import Minutes, Oracle, Preset, Randomisation, Robot, Sensor, SettingsFile, Steps, given
 from robotnav.errors import InputError
 
 MAX_RUNS = 2000
@@ -26,6 +26,8 @@ def compare(
     steps: Steps = None,
     minutes: Minutes = None,
     robot: Robot = None,
+    sensor: Sensor = None,
+    oracle: Oracle = None,
     preset: Preset = None,
     settings: SettingsFile = None,
     domain_randomisation: Randomisation = None,
@@ -45,18 +47,22 @@ def compare(
     with needs_extra("train"):
         from robotnav_trainer.comparison import table
         from robotnav_trainer.comparison.grid import claim_folder, missing_jobs, open_executor, run_jobs
-        from robotnav_trainer.evaluation.task_sets import load_tasks
+        from robotnav_trainer.evaluation.task_sets import TaskSet, load_tasks
         from robotnav_trainer.training.checkpoint import Checkpoint
         from robotnav_trainer.training.settings import resolve_settings
 
     common = given(steps=steps, minutes=minutes, robot=robot, domain_randomisation=domain_randomisation)
+    common |= given(sensor=sensor, oracle=oracle)
 
     def start(**flags: str | None) -> Checkpoint:
         chosen = resolve_settings(preset, settings, common | given(**flags), on_gpu=False)
         return Checkpoint(settings=chosen, profile=load_profile(chosen.robot))
 
     starts = [start(seed=seed, algo=algo, reward=reward) for seed, algo, reward in grid]
-    task_set = load_tasks(tasks, starts[0].profile.body, episodes, seed=0)
+    in_maze = starts[0].settings.sensor == "camera"
+    if in_maze and (tasks or episodes):
+        raise InputError("A camera policy is scored in its maze. Leave out --tasks and --episodes.")
+    task_set = TaskSet([], []) if in_maze else load_tasks(tasks, starts[0].profile.body, episodes, seed=0)
     jobs, failures = missing_jobs(out, starts, task_set), 0
     with needs_extra("cluster"), open_executor(scheduler, workers) as executor:
         claim_folder(out, start(), starts, task_set)

@@ -13,6 +13,7 @@ class Console:
         """With `picture_hint`, the live view is drawn, and the hint under it."""
         self._robot, self._terminal, self._picture_hint = robot, terminal, picture_hint
         self._headline = ""
+        self._recording_problem: str | None = None
 
     def read_keys(self) -> list[str]:
         """Waits a moment for keys. Space stops the robot, and cancels the keys that came with it."""
@@ -27,6 +28,9 @@ class Console:
         if headline != self._headline and status["state"] != State.STARTING:
             self._headline = headline
             self._terminal.say(headline)
+        if status["recording_problem"] != self._recording_problem:
+            self._recording_problem = status["recording_problem"]
+            self._terminal.say(self._recording_problem or f"Recording again, to {status['recording']}")
         if self._picture_hint:
             size = shutil.get_terminal_size()
             self._terminal.show(view.screen(status, self._robot.scene(), self._picture_hint, *size))

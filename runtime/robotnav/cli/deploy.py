@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -47,6 +48,8 @@ def deploy(
     picture: Annotated[Path | None, typer.Option(metavar="FILE.png", help="With --sim: draw the run.")] = None,
 ) -> None:
     """Drive a robot. With --goal it goes at once and exits; without, it waits for `robotnav goto`."""
+    if map_file and re.fullmatch(r"[-\d.,; ]+", str(map_file)):
+        raise InputError(f"'{map_file}' stands alone. Repeat --goal for each point, and quote one that has a space.")
     goals = parse_goals(goal or [])
     check_timeout(timeout)
     if max_speed is not None and not 0.05 <= max_speed <= 3:
@@ -72,12 +75,11 @@ def deploy(
     with Signals(honour_nohup=unattended) as signals, Supervisor() as supervisor, contextlib.ExitStack() as stack:
         with supervisor.explaining_a_crash():
             from robotnav.cli.deployment import Deployment
+            from robotnav.devices.drivers import base_driver
             from robotnav.profile import load_profile
         profile = load_profile(robot or "create2")
-        if not scan_matching and (profile.base.driver or "").lower() == "create1":
-            raise InputError(
-                "A Create 1 cannot measure its heading, so it would get lost. Leave out --no-scan-matching."
-            )
+        if not scan_matching and not (driver := base_driver(profile.base.driver)).measures_heading:
+            raise InputError(f"A {driver.model} cannot measure its heading. Leave out --no-scan-matching.")
         deployment = Deployment(profile, goals, timeout, unattended, state_folder(state_dir))
         if sim:
             from robotnav.cli.simulation import virtual_devices

@@ -33,7 +33,15 @@ def _run() -> None:
         ) from error
 
 
+def _fill_closed_streams() -> None:
+    """Or a device or the supervisor's channel would take such a number, and be sent the console's text."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+    os.close(fd)
+
+
 def main() -> None:
+    _fill_closed_streams()
     try:
         _run()
     except RobotnavError as error:

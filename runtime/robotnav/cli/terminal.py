@@ -44,11 +44,8 @@ class Terminal:
 
     def __enter__(self) -> Self:
         if self.has_keys:
-            self._settings, raw = termios.tcgetattr(STDIN), termios.tcgetattr(STDIN)
-            raw[0] &= ~termios.IXON  # Ctrl-S would block the program that listens for Space
-            raw[3] &= ~(termios.ICANON | termios.ECHO)
-            raw[6][termios.VMIN], raw[6][termios.VTIME] = 1, 0
-            termios.tcsetattr(STDIN, termios.TCSANOW, raw)
+            self._settings = termios.tcgetattr(STDIN)
+            _take_single_keys()
         if self._full_screen:
             write("\x1b[?1049h\x1b[?25l")
         return self
@@ -69,6 +66,9 @@ class Terminal:
 
     def read_keys(self, wait_s: float) -> list[str]:
         """Waits for input, at most that long. Arrow keys come as "up", "down", "left" and "right"."""
+        with contextlib.suppress(termios.error):
+            if self.has_keys and termios.tcgetattr(STDIN)[3] & termios.ICANON and _is_in_the_foreground():
+                _take_single_keys()  # again, as a shell undoes it at Ctrl-Z
         if not select.select([STDIN] if self.has_keys else [], [], [], wait_s)[0]:
             return []
         try:
@@ -111,6 +111,14 @@ class Terminal:
         if text != self._shown:
             self._shown = text
             write(text)
+
+
+def _take_single_keys() -> None:
+    raw = termios.tcgetattr(STDIN)
+    raw[0] &= ~termios.IXON  # Ctrl-S would block the program that listens for Space
+    raw[3] &= ~(termios.ICANON | termios.ECHO)
+    raw[6][termios.VMIN], raw[6][termios.VTIME] = 1, 0
+    termios.tcsetattr(STDIN, termios.TCSANOW, raw)
 
 
 def _is_in_the_foreground() -> bool:

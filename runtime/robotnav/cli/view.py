@@ -44,10 +44,7 @@ def report(status: Status) -> str:
         lines.append(f"Last drive: {drive['message']}")
     if status["marks"]:
         lines.append("Marks: " + "; ".join(f"{name} {as_text(complex(*at))}" for name, at in status["marks"].items()))
-    if status["recording"]:
-        lines.append(f"Recording: {status['recording']}")
-    elif not status["faults"]:
-        lines.append(status["message"])
+    lines.append(status["recording_problem"] or f"Recording: {status['recording']}")
     return "\n".join(lines)
 
 

@@ -12,6 +12,7 @@ import typer
 
 from robotnav.cli.extras import needs_extra
 from robotnav.errors import InputError
+from robotnav.files import write_new
 
 commands = typer.Typer()
 
@@ -27,6 +28,8 @@ Minutes = Annotated[float | None, typer.Option(metavar="M", help="Train for this
 Steps = Annotated[int | None, typer.Option(metavar="N", help="Train for this many steps; repeats exactly.")]
 Preset = Annotated[str | None, typer.Option(metavar="NAME", help="thesis: the set-up of Miranda's thesis.")]
 SettingsFile = Annotated[Path | None, typer.Option(metavar="TOML", help="A file of settings; flags win.")]
+Sensor = Annotated[str | None, typer.Option(metavar="S", help="lidar (default), or camera: a simulated maze.")]
+Oracle = Annotated[str | None, typer.Option(metavar="DIR", help="For --reward oracle: an earlier PPO run.")]
 Randomisation = Annotated[bool | None, typer.Option(help="Off: one world, and the same flaws in every episode.")]
 
 
@@ -38,11 +41,15 @@ def given(**flags: Any) -> dict[str, Any]:
 def train(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the run.")],
     robot: Robot = None,
-    algo: Annotated[str | None, typer.Option(metavar="A", help="sac (default), td3 or ddpg.")] = None,
+    algo: Annotated[
+        str | None, typer.Option(metavar="A", help="sac (default), td3, ddpg, ppo, apponav or a3cnav.")
+    ] = None,
     reward: Annotated[
         str | None, typer.Option(metavar="R", help="A name or module:function. Default: combined.")
     ] = None,
     potential: Annotated[str | None, typer.Option(metavar="MODULE:FUNCTION", help="Shape the reward with it.")] = None,
+    oracle: Oracle = None,
+    sensor: Sensor = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
     minutes: Minutes = None,
     steps: Steps = None,
@@ -61,7 +68,7 @@ def train(
     began_s = time.monotonic()
     flags = given(robot=robot, algo=algo, reward=reward, potential=potential, seed=seed, minutes=minutes, steps=steps)
     flags |= given(target_success=target_success, maps=maps or None, start_from=start_from)
-    flags |= given(domain_randomisation=domain_randomisation)
+    flags |= given(domain_randomisation=domain_randomisation, oracle=oracle, sensor=sensor)
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from robotnav.profile import load_profile
@@ -70,12 +77,11 @@ def train(
         from robotnav_trainer.cores import usable_cores
         from robotnav_trainer.training import run
         from robotnav_trainer.training.checkpoint import Checkpoint, load_checkpoint
-        from robotnav_trainer.training.hardware import choose_device
+        from robotnav_trainer.training.device import choose_device, gpu_is_on_offer
+        from robotnav_trainer.training.ingredients import Ingredients
         from robotnav_trainer.training.run_folder import POLICY_NAME, refuse_occupied
         from robotnav_trainer.training.settings import check_resumable, given_settings, resolve_settings
-        from robotnav_trainer.training.trainer import Ingredients
 
-    hardware = choose_device(device)
     if resume:
         start = load_checkpoint(out)
         if start.finished:
@@ -83,11 +89,12 @@ def train(
         check_resumable(start.settings, given_settings(preset, settings, flags))
     else:
         refuse_occupied(out)
-        chosen = resolve_settings(preset, settings, flags, on_gpu=hardware.type == "cuda")
+        chosen = resolve_settings(preset, settings, flags, on_gpu=gpu_is_on_offer(device))
         start = Checkpoint(settings=chosen, profile=load_profile(chosen.robot))
+    hardware = choose_device(device, start.settings)
     last, signal_number = run.train(Ingredients.gather(start, resume), out, hardware, usable_cores(), began_s)
     assert last.best is not None  # every run ends with a validation
-    print(f"{out / POLICY_NAME}: {last.best.success:.0%} arrive, {last.best.collision:.1%} collide in validation.")
+    print(f"{out / POLICY_NAME}: {last.best.score} in validation.")
     if signal_number:
         again = [word for key, value in last.settings.own_code.items() for word in (f"--{key}", value)]
         print(
@@ -108,8 +115,7 @@ def export(
 
     policy = policy_of(load_checkpoint(run))
     try:
-        with out.open("xb") as file:
-            file.write(policy)
+        write_new(out, policy)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from error
     print(out)

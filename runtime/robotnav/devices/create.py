@@ -23,6 +23,7 @@ LOW_CHARGE_FRACTION = 0.1
 _SETTLE_S = 0.1
 _FIRST_FRAME_TIMEOUT_S = 0.5
 _SPEED_WINDOW_FRAMES = 7
+_TOP_WHEEL_M_S = 1.1 * oi.MAX_WHEEL_MM_S / 1000
 _CLIFFS = (Packet.CLIFF_LEFT, Packet.CLIFF_FRONT_LEFT, Packet.CLIFF_FRONT_RIGHT, Packet.CLIFF_RIGHT)
 _POWER = (Packet.CHARGING_STATE, Packet.BATTERY_MV, Packet.CHARGE_MAH, Packet.CAPACITY_MAH, Packet.CHARGERS)
 _STATE_PACKETS = (Packet.BUMPS_AND_DROPS, *_CLIFFS, Packet.OVERCURRENT, Packet.BUTTONS, *_POWER, Packet.MODE)
@@ -124,11 +125,16 @@ class Create(Base):
             bumpers |= frame[Packet.BUMPS_AND_DROPS] & 0b11
             self._steps.append(self.step(frame, Fault.MOTORS_OFF not in self._faults))
             self._pose = self._pose.along_arc(*self._steps[-1])
-        # By the robot's own clock: frames arrive in bursts, so the gaps between arrivals say nothing.
-        window_s = len(self._steps) * oi.FRAME_PERIOD_S
-        twist = Twist(*(sum(parts) / window_s for parts in zip(*self._steps, strict=True)))
-        wheels = WheelOdometry(self._pose, twist)
+        wheels = WheelOdometry(self._pose, self._twist())
         return BaseReport(wheels, frozenset(faults), self._battery.volts, _BUMP_BEARINGS_RAD.get(bumpers, 0.0))
+
+    def _twist(self) -> Twist:
+        """By the robot's own clock: frames arrive in bursts, so the gaps between arrivals say nothing."""
+        length_m, turn_rad = map(sum, zip(*self._steps, strict=True))
+        # The encoders also count through lost frames, so the steps took at least this long.
+        least_s = (abs(length_m) + abs(turn_rad) * self.track_m / 2) / self.profile.base.wheel_scale / _TOP_WHEEL_M_S
+        window_s = max(len(self._steps) * oi.FRAME_PERIOD_S, least_s)
+        return Twist(length_m / window_s, turn_rad / window_s)
 
     def _faults_in(self, frame: Frame) -> set[Fault]:
         drained = frame[Packet.CHARGE_MAH] < LOW_CHARGE_FRACTION * frame[Packet.CAPACITY_MAH]

@@ -14,8 +14,8 @@ ATTEMPTS = 3
 FIRST_SCAN_TIMEOUT_S = 2.0
 MAX_QUEUED_S = 0.3
 """A frame that waited longer than this on its way here shows a scene that is gone."""
-_CLOCK_DOUBT = 0.2
-"""This share of the time is forgiven, so that a lidar with a slow clock never seems to fall behind."""
+_CLOCK_DOUBT = 0.25
+"""A frame may come this share of its step late, so that a lidar with a slow clock never seems to fall behind."""
 _ECHO_BYTES = 13
 """The last two digits of the echo count down."""
 
@@ -57,6 +57,8 @@ class Hokuyo:
                 if age == 0:
                     self._status, self.trouble = "", None
                 return scan
+            if self._lag_s > MAX_QUEUED_S:  # the older ones are later still
+                break
         return None
 
     def close(self) -> None:
@@ -119,8 +121,8 @@ class Hokuyo:
         if not 0 < step_ms < scip.STAMP_MODULUS_MS // 2:
             self._drop("its clock does not advance")
             return False
-        waited_s = (1 - _CLOCK_DOUBT) * (self._arrival_s - previous_arrival_s)
-        self._lag_s = max(self._lag_s + waited_s - step_ms / 1000, 0.0)
+        allowed_s = step_ms / 1000 * (1 + _CLOCK_DOUBT * (self._lag_s <= MAX_QUEUED_S))
+        self._lag_s = max(self._lag_s + self._arrival_s - previous_arrival_s - allowed_s, 0.0)
         if self._lag_s > MAX_QUEUED_S:
             self._drop("a frame arrived late")
         return self._lag_s <= MAX_QUEUED_S

@@ -27,6 +27,8 @@ class LidarIdentity(NamedTuple):
     """As the lidar reports it, with the scan period that the link can carry."""
     baud: int | None = None
     """None where the link has no baud rate."""
+    link_delay_s: float = 0.0
+    """How much older its scans can be than over USB, where the link is too slow for every turn."""
 
 
 class SetbackError(Exception):
@@ -59,7 +61,9 @@ class Startup:
         baud = self._raise_rate() if has_baud_rate(self._link.port) and parameters.model.startswith("URG") else None
         version = self.ask(b"VV")
         serial = version.fields().get("SERI", "") if version else ""
-        return LidarIdentity(parameters.model, serial, _geometry(parameters, baud), baud), parameters
+        geometry, turn_s = _geometry(parameters, baud), 60 / parameters.turns_per_minute
+        delay_s = 2 * geometry.scan_period_s - turn_s if geometry.scan_period_s > turn_s else 0.0
+        return LidarIdentity(parameters.model, serial, geometry, baud, delay_s), parameters
 
     def switch_laser_on(self) -> None:
         reply = self.ask(b"BM")

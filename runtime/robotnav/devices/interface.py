@@ -27,6 +27,8 @@ class Base(ABC):
     """Stops the wheels whatever was sent before, half a command included. The supervisor writes these."""
     parting_bytes: ClassVar[bytes] = b""
     """Leaves the base idle. The supervisor writes these last, if the control process has died."""
+    measures_heading: ClassVar[bool] = True
+    """If not, it gets lost without scan matching."""
     model = "base"
     """Its name in messages; `start` may refine it."""
     track_m: float | None = None
@@ -42,7 +44,7 @@ class Base(ABC):
 
     @abstractmethod
     def enable(self) -> None:
-        """Ask for the motors: once after `start`, then only on the operator's `resume`.
+        """Ask for the motors: once after each `start`, then only on the operator's `resume`.
 
         Reports carry `Fault.MOTORS_OFF` until the base confirms.
         """

@@ -9,7 +9,7 @@ import numpy as np
 
 from robotnav.errors import HardwareError
 from robotnav.geometry import ORIGIN, Pose, wrap_angle
-from robotnav.navigation.mounting import beams_of
+from robotnav.navigation.mounting import hits_of
 from robotnav.navigation.scan_matching import RecentSurfaces
 from robotnav.navigation.surfaces import find_patches
 from robotnav.profile import LidarSettings
@@ -68,8 +68,7 @@ def _lidar_move(scans: Sequence[Scan], lidar: LidarSettings) -> Pose:
     """The lidar's move in its own frame. The heading is not wrapped."""
     surfaces, pose, step, heading_rad, doubts_m = RecentSurfaces(), ORIGIN, ORIGIN, 0.0, []
     for scan in scans:
-        beams = beams_of(lidar, scan)
-        patches, fit = find_patches(beams.hits(beams.ranges_m(scan))), None
+        patches, fit = find_patches(hits_of(lidar, scan)), None
         if min(len(patches.centres), len(surfaces)) >= _MIN_PATCHES:
             fit = surfaces.fit(patches, pose.compose(step), _STEP_DOUBT)
             heading_rad += wrap_angle(fit.pose.heading_rad - pose.heading_rad)

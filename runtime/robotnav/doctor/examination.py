@@ -12,6 +12,7 @@ from robotnav.service.launch import open_robot
 from robotnav.service.signals import Signals
 from robotnav.service.supervisor import Supervisor
 from robotnav.state_folder import recordings_folder
+from robotnav.status import Outcome
 
 
 def examine(
@@ -64,9 +65,11 @@ def _check_policy(report: Report, path: Path | None) -> None:
     from robotnav.navigation.policy import load_policy  # the import that can crash
 
     policy = load_policy(report.profile, path)
-    report.ok("policy", f"{policy.path.name} runs and fits this robot")
+    report.ok("policy", f"{policy.name} runs and fits this robot")
     if path:
-        report.profile = report.profile.model_copy(update={"policy": str(path.resolve() if path.is_file() else path)})
+        report.profile = report.profile.model_copy(
+            update={"policy": str(policy.file.resolve()) if policy.file else policy.name}
+        )
 
 
 def _test_motion(report: Report, supervisor: Supervisor) -> None:
@@ -80,5 +83,6 @@ def _test_motion(report: Report, supervisor: Supervisor) -> None:
         open_robot(report.profile, supervisor, signals, recordings_folder(), navigator_options=options) as loop,
     ):
         turn, straight = MotionTest(loop, signals, report).run()
+        loop.recorder.end(loop.clock(), Outcome.ARRIVED, "The motion test is done.")
         base = loop.base.connection.device
     judge(report, calibrate(turn, straight, report.profile.lidar), base.track_m if base else None)

@@ -14,7 +14,7 @@ from robotnav.doctor.report import Report
 from robotnav.errors import HardwareError
 from robotnav.faults import Fault
 from robotnav.geometry import STOP, Pose, Twist, wrap_angle
-from robotnav.navigation.mounting import beams_of
+from robotnav.navigation.mounting import hits_of
 from robotnav.readings import Scan
 from robotnav.service.loop import ControlLoop
 from robotnav.service.signals import Signals
@@ -79,8 +79,8 @@ class MotionTest:
                     self._scanned_s = loop.clock()
 
     def _require_room(self, scan: Scan, clear_m: float) -> None:
-        self._checked, beams = scan, beams_of(self._profile.lidar, scan)
-        nearest_m = np.abs(beams.hits(beams.ranges_m(scan))).min(initial=np.inf)
+        self._checked = scan
+        nearest_m = np.abs(hits_of(self._profile.lidar, scan)).min(initial=np.inf)
         if nearest_m < clear_m:
             raise HardwareError(
                 f"Something is {nearest_m:.2f} m from the robot's centre; the test needs {clear_m:.2f} m all round. "

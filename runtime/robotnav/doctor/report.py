@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from robotnav.errors import HardwareError, InputError, RobotnavError
+from robotnav.files import write_new
 from robotnav.profile import Profile
 from robotnav.settings import validate
 
@@ -61,8 +62,7 @@ class Report:
         values = self.profile.model_dump(exclude={"name"}, exclude_none=True)
         values["body"] = {key: size_m for key, size_m in values["body"].items() if size_m}
         try:
-            with path.open("x", encoding="utf-8") as file:
-                file.write(tomli_w.dumps(values))
+            write_new(path, tomli_w.dumps(values).encode())
         except OSError as error:
             raise cannot_save(path, str(error.strerror)) from error
 

@@ -80,13 +80,9 @@ def check_base(report: Report, port: str) -> None:
         report.ok("battery", f"{last.battery_v:.1f} V")
     for fault in in_order(last.faults - {Fault.MOTORS_OFF}):
         if fault == Fault.LOW_BATTERY and last.battery_v is not None:
-            report.fail("battery", f"{last.battery_v:.1f} V. {explain(fault)}")
+            report.fail("battery", f"{last.battery_v:.1f} V. {RULES[fault].explain()}")
         else:
-            report.fail("base", explain(fault))
-
-
-def explain(fault: Fault) -> str:
-    return f"{RULES[fault].sentence} {RULES[fault].remedy}".strip()
+            report.fail("base", RULES[fault].explain())
 
 
 def _listen(device: Device) -> tuple[list[Any], float]:
@@ -103,7 +99,7 @@ def _listen(device: Device) -> tuple[list[Any], float]:
 def _check_view(report: Report, scan: Scan) -> None:
     profile = report.profile
     if fault := ScanHealth(profile.lidar).check(scan, ORIGIN):
-        report.fail("scans", explain(fault))
+        report.fail("scans", RULES[fault].explain())
     beams = beams_of(profile.lidar, scan)
     ranges_m = beams.ranges_m(scan)
     hits = beams.hits(ranges_m)

@@ -15,7 +15,8 @@ from robotnav.profile import Profile
 class Straight:
     """Turns toward the goal and drives at it, blind to obstacles."""
 
-    path = Path("straight")
+    name = "straight"
+    file: Path | None = None
 
     def __init__(self, profile: Profile) -> None:
         self.spec = PolicySpec(body=profile.body, limits=profile.limits, period_s=profile.lidar.nominal.scan_period_s)
@@ -33,7 +34,7 @@ class Straight:
 class PotentialField(Straight):
     """Drives along the sum of the goal's pull and the obstacles' push (Khatib, 1986): the thesis's section 6.5.1."""
 
-    path = Path("potential-field")
+    name = "potential-field"
     _INFLUENCE_M = 0.5
     _PUSH_M3 = 0.01
     """A pull of 1 is balanced by a wall about 0.2 m from the body."""
@@ -50,7 +51,7 @@ class PotentialField(Straight):
 class DynamicWindow(Straight):
     """Of the arcs within reach, picks the best for progress, heading and clearance (after Fox et al., 1997)."""
 
-    path = Path("dynamic-window")
+    name = "dynamic-window"
     _HORIZON_RAD = 1.2
     _WINDOW_S = 0.4
     _MARGIN_M = 0.035
@@ -82,5 +83,5 @@ class DynamicWindow(Straight):
 
 
 CONTROLLERS: dict[str, Callable[[Profile], Steering]] = {
-    kind.path.name: kind for kind in (Straight, PotentialField, DynamicWindow)
+    kind.name: kind for kind in (Straight, PotentialField, DynamicWindow)
 }

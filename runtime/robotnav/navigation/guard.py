@@ -34,7 +34,6 @@ class Guard:
     def __init__(self, profile: Profile, max_speed_m_s: float | None = None) -> None:
         self._body, self._limits = profile.body, profile.limits
         self.max_speed_m_s = min(max_speed_m_s or math.inf, self._limits.max_speed_m_s)
-        self._corner_m = self._body.swing_radius_m - self._body.radius_m
         self.track = Track(profile.body)
         self.yielding = False
         """The last command was cut to let something that moves go by."""
@@ -85,7 +84,7 @@ class Guard:
         pairs = obstacles.view(np.float32).reshape(-1, 2)
         box = np.array([-back_m, -aside_m, travel_m, aside_m], np.float32)
         beyond_box = (pairs - np.minimum(np.maximum(pairs, box[:2]), box[2:])).view(np.complex64)[:, 0]
-        return obstacles[self._body.clearance_m(beyond_box) < MARGIN_M + turn_rad * self._corner_m]
+        return obstacles[self._body.clearance_m(beyond_box) < MARGIN_M + turn_rad * self._body.corner_m]
 
     def _yield_to(self, movers: Points, wanted: Twist, period_s: float) -> Twist:
         """Slow enough to be standing still by the time that a person could get here."""
@@ -113,7 +112,7 @@ class Guard:
         """The closest approach (candidates, obstacles), and which candidates reverse only over the track."""
         positions, facings = self._paths(candidates, moving, held_s, braking_s)
         offsets = obstacles - positions.astype(np.complex64)[..., None]
-        if self._corner_m:
+        if self._body.corner_m:
             offsets *= facings.conj().astype(np.complex64)[..., None]
         allowed = candidates[:, 0] >= 0
         if not allowed.all():

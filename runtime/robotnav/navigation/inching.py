@@ -22,4 +22,4 @@ def outline_speed_m_s(twist: Twist, body: Body) -> float:
 
 def _levers(body: Body) -> tuple[float, float]:
     """How fast the outline moves for each m/s and each rad/s. A disc that turns covers no new ground."""
-    return 1.0, body.swing_radius_m - body.radius_m
+    return 1.0, body.corner_m

@@ -24,6 +24,7 @@ class Beams:
         self.origin = lidar.position
         handedness = -1 if lidar.upside_down else 1
         self.directions = np.exp(1j * (math.radians(lidar.yaw_deg) + handedness * own_rad)).astype(np.complex64)
+        self.ahead = self.unmasked & (self.directions.real > math.cos(math.pi / 4))
         self._per_rad = handedness / angle_step_rad
         self._undo_middle = self.directions[count // 2].conjugate()
         self._mask_m = np.where(self.unmasked, 0, np.nan).astype(np.float32)
@@ -54,5 +55,7 @@ def beams_of(lidar: LidarSettings, scan: Scan | None = None) -> Beams:
     return _cached_beams(lidar, scan.first_angle_rad, scan.angle_step_rad, len(scan.ranges_m))
 
 
-def unmasked_beams(lidar: LidarSettings, scan: Scan) -> NDArray[np.bool_]:
-    return beams_of(lidar, scan).unmasked
+def hits_of(lidar: LidarSettings, scan: Scan) -> Points:
+    """In the body frame."""
+    beams = beams_of(lidar, scan)
+    return beams.hits(beams.ranges_m(scan))

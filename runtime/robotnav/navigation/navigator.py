@@ -53,10 +53,11 @@ class Navigator:
         self._profile, self._policy, self._options = profile, policy, options
         self._odometry = Odometry(options.scan_matching)
         self._guard = Guard(profile, options.max_speed_m_s)
+        self.max_speed_m_s = self._guard.max_speed_m_s
         stopping_m = profile.limits.stopping_m(profile.limits.max_speed_m_s)
         self._radius_m = profile.body.swing_radius_m + stopping_m + _MEMORY_BEYOND_STOPPING_M
         self._surroundings = Surroundings(self._radius_m)
-        self._memory = RouteMemory(profile, self._guard.max_speed_m_s) if options.route_memory else None
+        self._memory = RouteMemory(profile, self.max_speed_m_s) if options.route_memory else None
         self._views: dict[Beams, SectorView] = {}
         self._sighting: Sighting | None = None
         self._period_s = profile.lidar.nominal.scan_period_s

@@ -20,7 +20,8 @@ _SCAN_JITTER_SHARE = 0.1
 
 class Policy:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.name = path.name
+        self.file: Path | None = path
         self._session = _open_session(path)
         self.spec = _read_spec(path, self._session)
         widths = Observation(self.spec.sectors.count, 2, 2, 3, 1)._asdict() | {"state": self.spec.state_size}  # type: ignore[arg-type]
@@ -62,7 +63,7 @@ class Policy:
             self._advance_due_s = (self._advance_due_s if on_time else now_s) + period_s
         command = Twist(*self._command[0].tolist())
         if not math.isfinite(sum(command)):
-            raise InputError(f"The policy {self.path} gave a command that is not a number. Train it again.")
+            raise InputError(f"The policy {self.file} gave a command that is not a number. Train it again.")
         return command
 
 
@@ -79,7 +80,7 @@ def load_policy(profile: Profile, path: Path | None = None) -> Steering:
         raise InputError(f"No shipped policy fits the profile {profile.name}. {remedy}")
     policy = Policy(path or shipped.get(str(profile.policy).lower(), Path(str(profile.policy))))
     if reason := policy.spec.misfit(profile):
-        raise InputError(f"The policy {policy.path.name} does not fit the profile {profile.name}: {reason}. {remedy}")
+        raise InputError(f"The policy {policy.name} does not fit the profile {profile.name}: {reason}. {remedy}")
     return policy
 
 
@@ -107,4 +108,8 @@ def _read_spec(path: Path, session: onnxruntime.InferenceSession) -> PolicySpec:
         raise InputError(f"{path} has no robotnav metadata. Give a file that `robotnav train` wrote.") from error
     if version != 1:
         raise InputError(f"{path} has policy format {version}, which this robotnav cannot read. Upgrade robotnav.")
+    if values.get("sensor") == "camera":
+        raise InputError(
+            f"{path} was trained with --sensor camera, which is for simulation only. Train with the lidar."
+        )
     return validate(PolicySpec, values, path)

@@ -61,8 +61,8 @@ class Steering(Protocol):
     """What makes the motion: a `Policy`, or a classical controller in its place."""
 
     spec: PolicySpec
-    path: Path
-    """The file, or a controller's name."""
+    name: str
+    file: Path | None
 
     def reset(self) -> None: ...
 

@@ -18,7 +18,7 @@ _AIM_S = 0.5
 
 class Track:
     def __init__(self, body: Body) -> None:
-        self._corner_m = max(body.swing_radius_m - body.radius_m, 0.15)
+        self._corner_m = max(body.corner_m, 0.15)
         self._positions: Points = np.zeros(_LENGTH, np.complex128)
         self._facings: Points = np.ones(_LENGTH, np.complex128)
         self._times_s = np.full(_LENGTH, -math.inf)

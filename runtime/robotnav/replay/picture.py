@@ -45,7 +45,7 @@ class _View:
         self._story = story
         self._cells = np.array(list(story.cells_seen_s), complex)
         self._cells_seen_s = np.array(list(story.cells_seen_s.values()))
-        self._path = story.track.x_m + 1j * story.track.y_m
+        self._path = story.timeline.x_m + 1j * story.timeline.y_m
         self.figure = Figure(figsize=(9, 8.5), dpi=80, layout="constrained")
         floor, commands = self.figure.subplots(2, 1, height_ratios=(4, 1))
         self.figure.suptitle(textwrap.fill(story.ending, 100), fontsize=11, parse_math=False)
@@ -63,7 +63,7 @@ class _View:
         for line, points in (
             (self._seen, self._cells[self._cells_seen_s <= snapshot.time_s]),
             (self._scan, snapshot.hits),
-            (self._trail, self._path[self._story.track.time_s <= snapshot.time_s]),
+            (self._trail, self._path[self._story.timeline.time_s <= snapshot.time_s]),
             (self._body, snapshot.pose.to_world(np.concatenate((body, nose)))),
         ):
             line.set_data(points.real, points.imag)
@@ -110,11 +110,13 @@ class _View:
         floor.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=7, frameon=False)
 
     def _plot_commands(self, axes: Axes) -> None:
-        story, track = self._story, self._story.track
+        story, timeline = self._story, self._story.timeline
         # A command is recorded with its scan, so the lines break where there were no scans.
-        times_s = np.where(np.diff(track.time_s, prepend=0) > MAX_SCAN_GAP_S, np.nan, track.time_s)
-        axes.plot(times_s, track.turn_rad_s, color=_GREEN, linewidth=0.8, drawstyle="steps-post", label="turn, rad/s")
-        axes.plot(times_s, track.speed_m_s, color=_BLUE, drawstyle="steps-post", label="speed, m/s")
+        times_s = np.where(np.diff(timeline.time_s, prepend=0) > MAX_SCAN_GAP_S, np.nan, timeline.time_s)
+        axes.plot(
+            times_s, timeline.turn_rad_s, color=_GREEN, linewidth=0.8, drawstyle="steps-post", label="turn, rad/s"
+        )
+        axes.plot(times_s, timeline.speed_m_s, color=_BLUE, drawstyle="steps-post", label="speed, m/s")
         states = [(time_s, _faults(event)) for time_s, _, event in story.moments if isinstance(event, State)]
         spans = [(span[0], end[0], span[1]) for span, end in pairwise([*states, (story.duration_s, ())]) if span[1]]
         for from_s, to_s, _ in spans:

@@ -22,7 +22,8 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.parts = parts_of_run(path)
-        metadata, _ = _read_head(path)
+        # A power cut can leave the newest part empty.
+        metadata, _ = _read_head(self.parts[0] if path.is_file() and not path.stat().st_size else path)
         try:
             profile, self.options = json.loads(metadata["profile"]), json.loads(metadata["options"])
             self.robotnav_version = metadata["robotnav_version"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robotnav.errors import InputError
-from robotnav.geometry import STOP, Twist
+from robotnav.geometry import Twist
 from robotnav.navigation.navigator import Navigator, NavigatorOptions
 from robotnav.navigation.policy import load_policy
 from robotnav.navigation.policy_format import Steering
@@ -25,9 +25,9 @@ class Comparison:
     largest_turn_gap_rad_s: float = 0.0
     stopped_at_gap: bool = False
 
-    def add(self, time_s: float, recorded: Twist, command: Twist) -> None:
-        self.steps += 1
-        if command != recorded == STOP:
+    def add(self, time_s: float, step: Step, command: Twist) -> None:
+        self.steps, recorded = self.steps + 1, step.command
+        if command != recorded and step.overruled:
             self.overruled += 1
         elif command != recorded:
             self.first_difference_s = self.first_difference_s if self.differing else time_s
@@ -66,7 +66,7 @@ def compare_commands(recording: Recording, policy_path: Path | None = None) -> C
             case Step():
                 command = navigator.step(event.scan, event.wheels, event.now_s, event.manual)
                 navigator.think()
-                comparison.add(event.now_s - start_s, event.command, command)
+                comparison.add(event.now_s - start_s, event, command)
     if not comparison.steps:
         raise InputError(f"{recording.path} cannot be re-run: it has no scans, or the run's first part is gone.")
     return comparison

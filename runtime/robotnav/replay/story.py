@@ -7,7 +7,7 @@ import numpy as np
 
 from robotnav.errors import InputError
 from robotnav.geometry import ORIGIN, Floats, Points, Pose
-from robotnav.navigation.mounting import beams_of
+from robotnav.navigation.mounting import hits_of
 from robotnav.replay.reader import Recording
 from robotnav.service.recording_format import Bump, End, Event, Goal, State, Step
 
@@ -32,7 +32,7 @@ class Snapshot(NamedTuple):
     """In the odometry frame."""
 
 
-class Track(NamedTuple):
+class Timeline(NamedTuple):
     """One value per step."""
 
     time_s: Floats
@@ -69,7 +69,7 @@ class Story:
             raise InputError(f"{recording.path} is damaged or cut off before its first event. Try another recording.")
         if last:
             self.snapshots.append(self._snapshot(last))
-        self.track = Track(*np.array(rows).reshape(-1, len(Track._fields)).T)
+        self.timeline = Timeline(*np.array(rows).reshape(-1, len(Timeline._fields)).T)
 
     @property
     def ending(self) -> str:
@@ -87,10 +87,11 @@ class Story:
         )
 
     def summary(self) -> str:
-        driven_m = np.hypot(np.diff(self.track.x_m), np.diff(self.track.y_m)).sum()
+        driven_m = np.hypot(np.diff(self.timeline.x_m), np.diff(self.timeline.y_m)).sum()
+        scans = len(self.timeline.time_s)
         lines = [
             f"{self.recording.path}",
-            f"{self.recording.profile.name}, {self.duration_s:.1f} s, {driven_m:.1f} m, {len(self.track.time_s)} scans",
+            f"{self.recording.profile.name}, {self.duration_s:.1f} s, {driven_m:.1f} m, {scans} scans",
         ]
         if (hidden := len(self.moments) - MAX_LINES) > 0:
             lines.append(f"  ({hidden} earlier events)")
@@ -100,8 +101,7 @@ class Story:
         return "\n".join([*lines, self.ending])
 
     def _snapshot(self, step: Step) -> Snapshot:
-        beams = beams_of(self.recording.profile.lidar, step.scan)
-        return Snapshot(step.now_s, step.pose, step.pose.to_world(beams.hits(beams.ranges_m(step.scan))))
+        return Snapshot(step.now_s, step.pose, step.pose.to_world(hits_of(self.recording.profile.lidar, step.scan)))
 
     def _sample(self, step: Step) -> None:
         if step.now_s - self._mapped_s >= MAP_EVERY_S:

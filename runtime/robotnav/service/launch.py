@@ -3,14 +3,13 @@
 import contextlib
 import gc
 import sys
-import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from robotnav.devices import open_base, open_lidar
-from robotnav.errors import RobotnavError
+from robotnav.errors import HardwareError, RobotnavError
 from robotnav.profile import Profile
 from robotnav.service.connection import Connection
 from robotnav.service.feeds import BaseFeed, LidarFeed
@@ -43,7 +42,7 @@ def open_robot(
         devices.callback(base.close)
         with supervisor.explaining_a_crash():
             from robotnav.navigation.navigator import Navigator, NavigatorOptions
-            from robotnav.navigation.policy import Policy, load_policy
+            from robotnav.navigation.policy import load_policy
             from robotnav.service.loop import ControlLoop
             from robotnav.service.recording import Recorder
 
@@ -53,16 +52,17 @@ def open_robot(
         gc.freeze()  # a full collection would otherwise walk every imported module, between a scan and its command
         sys.setswitchinterval(0.0005)  # how long another thread may keep the loop waiting
         _await([lidar.connection.attempt, base.connection.attempt], signals)
-        top_speed_m_s = min(profile.limits.max_speed_m_s, options.max_speed_m_s or profile.limits.max_speed_m_s)
-        policy_file = policy.path if isinstance(policy, Policy) else None
-        recorded_profile = profile if policy_file else profile.model_copy(update={"policy": policy.path.name})
-        with Recorder(recordings, recorded_profile, options, policy_file) as recorder:
-            loop = ControlLoop(lidar, base, supervisor, navigator, recorder, top_speed_m_s)
+        if lidar.connection.attempt and (delay_s := lidar.connection.attempt.result().identity.link_delay_s):
+            profile = profile.slower_by(delay_s)
+            navigator = Navigator(profile, policy, options)
+        recorded_profile = profile if policy.file else profile.model_copy(update={"policy": policy.name})
+        with Recorder(recordings, recorded_profile, options, policy.file) as recorder:
+            loop = ControlLoop(lidar, base, supervisor, navigator, recorder)
             try:
                 yield loop
             except Exception as error:
-                failed = not isinstance(error, RobotnavError) or error.exit_code == 3
-                recorder.end(time.monotonic(), Outcome.FAULT if failed else Outcome.STOPPED, str(error) or repr(error))
+                failed = isinstance(error, HardwareError) or not isinstance(error, RobotnavError)
+                recorder.end(loop.clock(), Outcome.FAULT if failed else Outcome.STOPPED, str(error) or repr(error))
                 raise
             finally:
                 base.close()  # before the recorder, which may wait for the disk

@@ -26,6 +26,11 @@ FROZEN_S = 1.0
 REPEAT_STOP_S = 0.1
 
 
+def uptime_s() -> float:
+    """Unlike `time.monotonic`, this counts a laptop's sleep, which the wheels do not share."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
 class ControlLoop:
     """Call `wait` and `tick` in turn, and give it work through `orders`."""
 
@@ -36,11 +41,10 @@ class ControlLoop:
         supervisor: Supervisor,
         navigator: Navigator,
         recorder: Recorder,
-        top_speed_m_s: float,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float] = uptime_s,
     ) -> None:
         self.lidar, self.base, self.navigator, self.recorder, self.clock = lidar, base, navigator, recorder, clock
-        self.orders = Orders(navigator, recorder, top_speed_m_s)
+        self.orders = Orders(navigator, recorder)
         self.motion = Motion()
         self._supervisor = supervisor
         self._ticked_s: float | None = None
@@ -73,7 +77,7 @@ class ControlLoop:
         """Clear the latches and ask for the motors. A latch has ended its drive, so nothing moves yet."""
         now_s = self.clock()
         for fault in in_order(self.base.faults(now_s) & self.base.report.faults - {Fault.MOTORS_OFF}):
-            raise HardwareError(f"Cannot resume. {RULES[fault].sentence} {RULES[fault].remedy}")
+            raise HardwareError(f"Cannot resume. {RULES[fault].explain()}")
         if Fault.SCAN_BLIND in self.motion.latched:
             self.lidar.accept_next_scan()
         if self.motion.latched:
@@ -86,9 +90,8 @@ class ControlLoop:
         faults = in_order(self.motion.latched or self.motion.faults)
         if not faults or self.motion.state == State.STARTING:
             return "Waiting for the motors." if self.motion.state == State.PAUSED else ""
-        rule = RULES[faults[0]]
         trouble = {Fault.SCAN_STALE: self.lidar.trouble, Fault.BASE_STALE: self.base.connection.trouble}.get(faults[0])
-        return f"{rule.sentence} {trouble or rule.remedy}".strip()
+        return RULES[faults[0]].explain(trouble)
 
     def _sense(self, now_s: float) -> Scan | None:
         latched = self.motion.latched
@@ -125,11 +128,12 @@ class ControlLoop:
 
     def _navigate(self, now_s: float, scan: Scan, manual: Twist | None) -> None:
         wheels = self.base.wheels(now_s)
-        command = self.motion.permit(self.navigator.step(scan, wheels, now_s, manual), self.base.bumper.contact_rad)
+        wanted = self.navigator.step(scan, wheels, now_s, manual)
+        command = self.motion.permit(wanted, self.base.bumper.contact_rad)
         if self.clock() - now_s > LATE_S:
             command = STOP  # frozen since the checks were made, so they no longer hold
         self._send(now_s, command)
-        self.recorder.step(now_s, scan, wheels, manual, command, self.navigator.pose)
+        self.recorder.step(now_s, scan, wheels, manual, command, self.navigator.pose, overruled=command != wanted)
         self.navigator.think()
         self.orders.measure_route()
 

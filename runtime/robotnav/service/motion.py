@@ -20,6 +20,9 @@ class Rule(NamedTuple):
     outcome: Outcome = Outcome.FAULT
     """How a drive ends when this latches."""
 
+    def explain(self, trouble: str | None = None) -> str:
+        return f"{self.sentence} {trouble or self.remedy}".strip()
+
 
 RULES = {
     Fault.WHEEL_DROP: Rule(0, "A wheel has dropped.", "Set the robot on level floor."),
@@ -39,7 +42,9 @@ RULES = {
     ),
     Fault.BASE_STALE: Rule(10, "No reports from the base.", "Check its cable and power."),
     Fault.SCAN_STALE: Rule(10, "No usable scan from the lidar.", "Check its cable and power."),
-    Fault.SCAN_CORRUPT: Rule(10, "Over 40 % of the lidar's beams fail.", "Clean its window and shade it from sun."),
+    Fault.SCAN_CORRUPT: Rule(
+        10, "Too many of the lidar's beams fail.", "Clean its window, shade it, and clear the way."
+    ),
     Fault.SCAN_BLIND: Rule(5, "The scan has suddenly lost its echoes.", "Check that nothing covers the lidar."),
     Fault.SUPERVISOR_STALE: Rule(5, "The stop supervisor does not answer.", "Restart deploy if that lasts."),
     Fault.LOOP_LATE: Rule(10, "The control loop ran late.", "Close programs that load the computer."),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robotnav.errors import InputError
+from robotnav.errors import HardwareError, InputError
 from robotnav.geometry import STOP, Twist
 from robotnav.goals import HOME, as_text, within_reach
 from robotnav.navigation.navigator import Navigator, Progress
@@ -15,6 +15,7 @@ from robotnav.status import DriveStatus, Outcome, State
 
 HOLD_S = 0.3
 """How long one teleop command lasts."""
+LET_GO_S = 1.0
 ATTENDED_S = 0.7
 ABANDONED_S = 60.0
 """Whoever is away for longer does not expect the robot to set off again."""
@@ -47,12 +48,13 @@ class Drive:
 
 
 class Orders:
-    def __init__(self, navigator: Navigator, recorder: Recorder, top_speed_m_s: float) -> None:
+    def __init__(self, navigator: Navigator, recorder: Recorder) -> None:
         self.drive: Drive | None = None
         """The present drive, or else the last."""
         self.marks: dict[str, complex] = {}
-        self._navigator, self._recorder, self._top_speed_m_s = navigator, recorder, top_speed_m_s
+        self._navigator, self._recorder = navigator, recorder
         self._held, self._held_until_s = STOP, -math.inf
+        self._key_ignored_until_s = -math.inf
 
     @property
     def under_way(self) -> Drive | None:
@@ -85,8 +87,17 @@ class Orders:
         return self.drive
 
     def steer(self, now_s: float, twist: Twist) -> None:
+        if now_s < self._key_ignored_until_s:
+            self._key_ignored_until_s = now_s + LET_GO_S
+            raise HardwareError(f"The robot was stopped. Let go for {LET_GO_S:g} s to steer again.")
         self.stop(now_s, "Teleop took over.")
         self._held, self._held_until_s = twist, now_s + HOLD_S
+
+    def halt(self, now_s: float, lock_teleop: bool) -> None:
+        """The operator's stop, which must also outlast a key that someone else holds down."""
+        if lock_teleop and now_s < self._held_until_s + LET_GO_S:
+            self._key_ignored_until_s = now_s + LET_GO_S
+        self.stop(now_s, "Stopped by the operator.")
 
     def stop(self, now_s: float, message: str, outcome: Outcome = Outcome.STOPPED) -> None:
         self._held_until_s = -math.inf
@@ -136,7 +147,7 @@ class Orders:
         )
 
     def _time_limit_s(self, drive: Drive) -> float:
-        return drive.timeout_s or BASE_TIME_LIMIT_S + TIME_LIMIT_FACTOR * drive.way_m / self._top_speed_m_s
+        return drive.timeout_s or BASE_TIME_LIMIT_S + TIME_LIMIT_FACTOR * drive.way_m / self._navigator.max_speed_m_s
 
     def _resolve(self, goal: complex | str, relative: bool) -> complex:
         if not isinstance(goal, str):
@@ -145,7 +156,7 @@ class Orders:
             point = self.marks.get(goal, 0j)
         else:
             raise InputError(
-                f"No mark '{goal}': marks last until deploy ends or the robot is lifted. "
+                f"No mark '{goal}': marks last until deploy ends or the robot is lifted or loses its place. "
                 f"Give X,Y or one of: {', '.join([HOME, *self.marks])}."
             )
         self._navigator.check_goal(point)

@@ -58,9 +58,16 @@ class Recorder:
         return self._writer.problem
 
     def step(
-        self, now_s: float, scan: Scan, wheels: WheelOdometry, manual: Twist | None, command: Twist, pose: Pose
+        self,
+        now_s: float,
+        scan: Scan,
+        wheels: WheelOdometry,
+        manual: Twist | None,
+        command: Twist,
+        pose: Pose,
+        overruled: bool = False,
     ) -> None:
-        self._queue(Step(now_s, scan._replace(ranges_m=scan.ranges_m.copy()), wheels, manual, command, pose))
+        self._queue(Step(now_s, scan._replace(ranges_m=scan.ranges_m.copy()), wheels, manual, command, pose, overruled))
 
     def goal(self, now_s: float, goal: complex | None) -> None:
         self._queue(Goal(now_s, None if goal is None else complex(goal)))

@@ -15,7 +15,7 @@ from foxglove_schemas_protobuf.Log_pb2 import Log
 from foxglove_schemas_protobuf.PoseInFrame_pb2 import PoseInFrame
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from robotnav.geometry import Pose, Twist
+from robotnav.geometry import STOP, Pose, Twist
 from robotnav.profile import LidarSettings
 from robotnav.readings import Scan, WheelOdometry
 
@@ -32,6 +32,8 @@ class Step(NamedTuple):
     manual: Twist | None
     command: Twist
     pose: Pose
+    overruled: bool = False
+    """The control loop sent a stop in place of the navigator's command."""
 
 
 class Goal(NamedTuple):
@@ -114,7 +116,9 @@ def decode(topic: str, data: bytes, scan_data: bytes) -> Event | None:
         wheels = WheelOdometry(Pose(**fields["wheels"]["pose"]), Twist(**fields["wheels"]["twist"]))
         manual = Twist(**fields["manual"]) if "manual" in fields else None
         scan = Scan(ranges_m=ranges_m, **fields["scan"])
-        return Step(fields["now_s"], scan, wheels, manual, Twist(**fields["command"]), Pose(**fields["pose"]))
+        command = Twist(**fields["command"])
+        overruled = fields.get("overruled", command == STOP)  # 0.1.0 did not say, so any stop may have been
+        return Step(fields["now_s"], scan, wheels, manual, command, Pose(**fields["pose"]), overruled)
     if kind is Goal:
         return Goal(
             fields["now_s"], complex(fields["goal"]["x_m"], fields["goal"]["y_m"]) if "goal" in fields else None
@@ -170,7 +174,7 @@ def _plain(value: Any) -> Any:
         return {name: _plain(field) for name, field in fields if field is not None and name != "ranges_m"}
     if isinstance(value, complex):
         return {"x_m": value.real, "y_m": value.imag}
-    return value if isinstance(value, str | tuple) else float(value)
+    return value if isinstance(value, str | tuple | bool) else float(value)
 
 
 def _schema(kind: Any) -> dict[str, Any]:
@@ -183,4 +187,4 @@ def _schema(kind: Any) -> dict[str, Any]:
         return {"type": "object", "properties": properties}
     if kind == tuple[str, ...]:
         return {"type": "array", "items": {"type": "string"}}
-    return {"type": "string" if kind is str else "number"}
+    return {"type": {str: "string", bool: "boolean"}.get(kind, "number")}

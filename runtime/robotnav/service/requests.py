@@ -25,6 +25,7 @@ class Requests:
 
     def __init__(self, loop: ControlLoop, profile: Profile, timeout_s: float | None, takes_orders: bool = True) -> None:
         self.drive: Drive | None = None
+        self._steered = False
         self._loop, self._profile, self._timeout_s, self._takes_orders = loop, profile, timeout_s, takes_orders
 
     def answer(self, request: dict[str, Any]) -> Any:
@@ -57,7 +58,7 @@ class Requests:
             robot=self._profile.name,
             state=loop.motion.state,
             faults=[str(fault) for fault in in_order(loop.motion.faults)],
-            message=loop.explain() or loop.recorder.problem or "",
+            message=loop.explain(),
             x_m=_rounded(pose.x_m),
             y_m=_rounded(pose.y_m),
             heading_deg=_rounded(math.degrees(pose.heading_rad)),
@@ -67,6 +68,7 @@ class Requests:
             drive=loop.orders.describe(now_s, drive) if drive else None,
             marks={name: [_rounded(at.real), _rounded(at.imag)] for name, at in loop.orders.marks.items()},
             recording=None if loop.recorder.problem else str(loop.recorder.path),
+            recording_problem=loop.recorder.problem,
         )
 
     def scene(self) -> Scene:
@@ -92,9 +94,10 @@ class Requests:
         if not (abs(speed_m_s) <= 3 and abs(turn_rad_s) <= 6):
             raise InputError(f"{speed_m_s} m/s and {turn_rad_s} rad/s is no speed for a robot. Check the units.")
         self._loop.orders.steer(self._loop.clock(), Twist(float(speed_m_s), float(turn_rad_s)))
+        self._steered = True
 
     def stop(self) -> None:
-        self._loop.orders.stop(self._loop.clock(), "Stopped by the operator.")
+        self._loop.orders.halt(self._loop.clock(), lock_teleop=not self._steered)
 
     def resume(self) -> None:
         self._loop.resume()

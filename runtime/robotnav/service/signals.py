@@ -4,6 +4,7 @@ import signal
 from typing import Any, Self
 
 from robotnav.errors import RobotnavError
+from robotnav.service.supervisor_process import STOP_SIGNALS
 
 
 class Interrupted(RobotnavError):
@@ -17,15 +18,14 @@ class Signals:
     """A context manager for the main thread."""
 
     def __init__(self, honour_nohup: bool = False) -> None:
-        self._numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT]
-        if not (honour_nohup and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN):
-            self._numbers.append(signal.SIGHUP)
-        self._caught: list[int] = []
+        under_nohup = honour_nohup and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        self._numbers = [number for number in STOP_SIGNALS if not (under_nohup and number == signal.SIGHUP)]
+        self.caught: list[int] = []
         self._previous: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
         for number in self._numbers:
-            self._previous[number] = signal.signal(number, lambda caught, _: self._caught.append(caught))
+            self._previous[number] = signal.signal(number, lambda caught, _: self.caught.append(caught))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -33,5 +33,5 @@ class Signals:
             signal.signal(number, handler)
 
     def check(self) -> None:
-        if self._caught:
-            raise Interrupted(self._caught[0])
+        if self.caught:
+            raise Interrupted(self.caught[0])

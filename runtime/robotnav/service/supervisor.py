@@ -15,12 +15,12 @@ from robotnav.errors import HardwareError
 from robotnav.service import supervisor_process
 from robotnav.service.supervisor_process import (
     EPITAPH,
-    FORWARDED_SIGNALS,
     GUARD,
     HEARTBEAT,
     LITTER,
     PARTING,
     PATIENCE_S,
+    STOP_SIGNALS,
 )
 
 HEARTBEAT_S = 0.05
@@ -45,7 +45,7 @@ class Supervisor:
         self._answered = True
         command = [sys.executable, "-I", "-S", supervisor_process.__file__, str(theirs.fileno())]
         # Blocked signals stay blocked across exec, so none is lost or fatal before the supervisor has its handlers.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
             if os.getpid() != 1:
                 self._process = subprocess.Popen(

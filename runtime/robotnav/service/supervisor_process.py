@@ -24,7 +24,7 @@ LITTER = b"L"
 
 PATIENCE_S = 0.25
 REPEAT_S = 0.1
-FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 def supervise(channel: socket.socket) -> None:
@@ -76,9 +76,9 @@ def main(channel_fd: int, child_pid: int) -> int:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(child_pid, number)
 
-    for number in FORWARDED_SIGNALS:
+    for number in STOP_SIGNALS:
         signal.signal(number, forward)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, FORWARDED_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     supervise(socket.socket(fileno=channel_fd))
     if not child_pid:
         return 0

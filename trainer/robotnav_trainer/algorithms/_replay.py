@@ -5,6 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from robotnav_trainer.algorithms._stepping import Step
+from robotnav_trainer.algorithms._success_rate import SuccessRate
+
 
 class Batch(NamedTuple):
     observations: Tensor
@@ -13,17 +16,6 @@ class Batch(NamedTuple):
     """(batch, 1): discounted rewards up to `next_observations`."""
     discounts: Tensor
     """(batch, 1): the weight of the value of `next_observations`; 0 after a true ending."""
-    next_observations: Tensor
-
-
-class Step(NamedTuple):
-    """One step of every environment, from the observations that the step before it ended with."""
-
-    actions: Tensor
-    rewards: Tensor
-    restarted: Tensor
-    """The step only began a new episode, so it is no experience. The first step of all is such a one."""
-    terminated: Tensor
     next_observations: Tensor
 
 
@@ -62,7 +54,7 @@ class Replay:
     def oldest_first(self) -> Tensor:
         return self._rounds[: self._added].roll(-(self._added % len(self._rounds)), dims=0).cpu()
 
-    def sample(self, size: int, precision: torch.dtype = torch.float32) -> Batch:
+    def sample(self, size: int, precision: torch.dtype = torch.float32, bonus: SuccessRate | None = None) -> Batch:
         rows, environments = self._rounds.flatten(0, 1), self._rounds.shape[1]
         actions, rewards, restarted, terminated, observations = rows.split(self._widths, dim=1)
         first, count = self._first_and_count
@@ -72,10 +64,13 @@ class Replay:
         same_episode = (1 - restarted[window, 0].float()).cumprod(dim=1)
         steps = same_episode.sum(dim=1).long()
         last = (places + (steps - 1) * environments) % len(rows)
+        paid = rewards[window, 0]
+        if bonus:  # for the place that each step began at
+            paid = paid + bonus(observations[:, bonus.place][(window - environments) % len(rows)])
         return Batch(
             observations.index_select(0, (places - environments) % len(rows)).to(precision),
             actions[places].float(),
-            (rewards[window, 0] * same_episode * self._weights[:-1]).sum(dim=1, keepdim=True),
+            (paid * same_episode * self._weights[:-1]).sum(dim=1, keepdim=True),
             self._weights[steps, None] * (1 - terminated[last]),
             observations.index_select(0, last).to(precision),
         )

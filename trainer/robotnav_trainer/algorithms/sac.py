@@ -9,17 +9,19 @@ from torch.nn import functional
 
 from robotnav_trainer.algorithms import Recipe
 from robotnav_trainer.algorithms._networks import Critics, adam, descend, fit, follow, perceptron
+from robotnav_trainer.algorithms._off_policy import ReplayLoop, shaping_for
 from robotnav_trainer.algorithms._replay import Batch
+from robotnav_trainer.algorithms._stepping import Layout
 
 INITIAL_TEMPERATURE = 0.02
 ENTROPY_PER_ACTION = -0.1
 
 
 class Actor(nn.Module):
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, layout: Layout, recipe: Recipe) -> None:
         super().__init__()
-        self._actions = recipe.actions
-        self.layers = perceptron(recipe.actor_inputs, *recipe.actor_hidden, 2 * recipe.actions)
+        self._actions = layout.actions
+        self.layers = perceptron(layout.actor_inputs, *recipe.actor_hidden, 2 * layout.actions)
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.tanh(self.layers(features)[:, : self._actions])
@@ -38,14 +40,17 @@ class Actor(nn.Module):
 
 
 class Learner:
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
-        self.actor = Actor(recipe)
-        self.critics = Critics(recipe.critic_inputs + recipe.actions, recipe.critic_hidden)
+    LOOP = ReplayLoop
+
+    def __init__(self, layout: Layout, recipe: Recipe) -> None:
+        self._layout, self._recipe = layout, recipe
+        self.actor = Actor(layout, recipe)
+        self.critics = Critics(layout.critic_inputs + layout.actions, recipe.critic_hidden)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(INITIAL_TEMPERATURE)))
         self.targets = copy.deepcopy(self.critics).requires_grad_(False)
         acting = nn.ModuleList([self.actor, nn.ParameterList([self.log_temperature])])
         self.networks = nn.ModuleDict({"acting": acting, "critics": self.critics, "targets": self.targets})
+        self.networks.update(shaping_for(layout, recipe))
         self.optimisers = [adam(self.critics), adam(acting)]
 
     def update(self, batches: list[Batch]) -> dict[str, Tensor]:
@@ -61,12 +66,12 @@ class Learner:
         actions, log_probability = self._sample(batch.observations)
         value = self.critics(batch.observations, actions).amin(dim=0).mean()
         entropy = -log_probability.mean()
-        temperature_loss = self.log_temperature * (entropy.detach() - ENTROPY_PER_ACTION * self._recipe.actions)
+        temperature_loss = self.log_temperature * (entropy.detach() - ENTROPY_PER_ACTION * self._layout.actions)
         descend(actor_optimiser, temperature_loss - value - temperature * entropy)
 
         follow(self.targets, self.critics, self._recipe.target_rate)
         return {"critic_loss": critic_loss, "value": value, "entropy": entropy, "temperature": temperature}
 
     def _sample(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        noise = torch.randn(len(observations), self._recipe.actions, device=observations.device)
-        return self.actor.sample(observations[:, : self._recipe.actor_inputs], noise)
+        noise = torch.randn(len(observations), self._layout.actions, device=observations.device)
+        return self.actor.sample(observations[:, : self._layout.actor_inputs], noise)

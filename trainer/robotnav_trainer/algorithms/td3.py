@@ -7,7 +7,9 @@ from torch import Tensor, nn
 
 from robotnav_trainer.algorithms import Recipe
 from robotnav_trainer.algorithms._networks import Critics, adam, descend, fit, follow, perceptron
+from robotnav_trainer.algorithms._off_policy import ReplayLoop, shaping_for
 from robotnav_trainer.algorithms._replay import Batch
+from robotnav_trainer.algorithms._stepping import Layout
 
 DEFAULTS = {"critic_updates": 2}
 """The actor learns once a round, so this is the paper's delay."""
@@ -16,10 +18,10 @@ _SATURATION_COST = 1e-3
 
 
 class Actor(nn.Module):
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, layout: Layout, recipe: Recipe) -> None:
         super().__init__()
         self._noise = recipe.policy_noise
-        self.layers = perceptron(recipe.actor_inputs, *recipe.actor_hidden, recipe.actions)
+        self.layers = perceptron(layout.actor_inputs, *recipe.actor_hidden, layout.actions)
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.tanh(self.layers(features).float())
@@ -29,25 +31,27 @@ class Actor(nn.Module):
 
 
 class Learner:
+    LOOP = ReplayLoop
     CRITICS = 2
     SMOOTHING_DEVIATIONS = 2.5
     """Where the noise on the target's action is cut off."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
-        self.actor = Actor(recipe)
-        self.critics = Critics(recipe.critic_inputs + recipe.actions, recipe.critic_hidden, self.CRITICS)
+    def __init__(self, layout: Layout, recipe: Recipe) -> None:
+        self._layout, self._recipe = layout, recipe
+        self.actor = Actor(layout, recipe)
+        self.critics = Critics(layout.critic_inputs + layout.actions, recipe.critic_hidden, self.CRITICS)
         self._target_actor = copy.deepcopy(self.actor).requires_grad_(False)
         self._target_critics = copy.deepcopy(self.critics).requires_grad_(False)
         self._learning = nn.ModuleList([self.actor, self.critics])
         self._targets = nn.ModuleList([self._target_actor, self._target_critics])
         self.networks = nn.ModuleDict({"learning": self._learning, "targets": self._targets})
+        self.networks.update(shaping_for(layout, recipe))
         self.optimisers = [adam(self.critics), adam(self.actor)]
 
     def update(self, batches: list[Batch]) -> dict[str, Tensor]:
         """The critics learn from every batch, and the actor from the last."""
         critic_optimiser, actor_optimiser = self.optimisers
-        seen = self._recipe.actor_inputs
+        seen = self._layout.actor_inputs
         for batch in batches:
             with torch.no_grad():
                 noise = torch.randn_like(batch.actions).clamp(-self.SMOOTHING_DEVIATIONS, self.SMOOTHING_DEVIATIONS)

@@ -17,16 +17,16 @@ from robotnav_trainer.comparison.job import SCORES_NAME, Files, Job, run_pickled
 from robotnav_trainer.cores import usable_cores
 from robotnav_trainer.evaluation.task_sets import TaskSet
 from robotnav_trainer.training.checkpoint import Checkpoint, replacing
+from robotnav_trainer.training.ingredients import Ingredients
 from robotnav_trainer.training.settings import TrainSettings
-from robotnav_trainer.training.trainer import Ingredients
 
 TERMS_NAME = "comparison.json"
 _CONNECT_S = 10
 
 
 def run_name(settings: TrainSettings) -> str:
-    reward = re.sub(r"[^\w-]+", "-", Path(settings.reward).name.lower())
-    return f"{settings.algo.lower()}_{reward}_seed{settings.seed}"
+    reward = "maze" if settings.sensor == "camera" else re.sub(r"[^\w-]+", "-", Path(settings.reward).name.lower())
+    return f"{settings.algo}_{reward}_seed{settings.seed}"
 
 
 def claim_folder(folder: Path, common: Checkpoint, starts: Sequence[Checkpoint], task_set: TaskSet) -> None:

@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,14 +18,19 @@ import torch
 
 from robotnav.errors import RobotnavError
 from robotnav_trainer.evaluation.episode import Conditions, Stack
-from robotnav_trainer.evaluation.report import summarise_by_map
+from robotnav_trainer.evaluation.report import Summary, summarise_by_map
 from robotnav_trainer.evaluation.runner import Trial
 from robotnav_trainer.evaluation.task_sets import TaskSet
+from robotnav_trainer.training.arena import Score
+from robotnav_trainer.training.camera_arena import TEST_SEED, CameraArena
+from robotnav_trainer.training.checkpoint import Checkpoint
+from robotnav_trainer.training.ingredients import Ingredients
 from robotnav_trainer.training.run import train
 from robotnav_trainer.training.run_folder import POLICY_NAME
-from robotnav_trainer.training.trainer import Ingredients
+from robotnav_trainer.training.trainer import best_actor
 
 SCORES_NAME = "scores.json"
+_MAZE_EPISODES = 200
 Files = dict[str, bytes]
 
 
@@ -64,8 +70,18 @@ def _train_and_score(job: Job, folder: Path) -> Files:
     last, signal_number = train(job.ingredients, folder, torch.device("cpu"), 1, time.monotonic(), quiet=True)
     if signal_number:
         raise RobotnavError("It was interrupted.")
+    scores = _score_in_the_maze(last) if last.settings.sensor == "camera" else _score(last, folder, job.task_set)
+    (folder / SCORES_NAME).write_text(json.dumps(scores), encoding="utf-8")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def _score(last: Checkpoint, folder: Path, task_set: TaskSet) -> Summary:
     trial = Trial(last.profile, str(folder / POLICY_NAME), Conditions(Stack.BARE))
     steering = trial.steering()
-    results = [trial.run(steering, task, index) for index, task in enumerate(job.task_set.tasks)]
-    (folder / SCORES_NAME).write_text(json.dumps(summarise_by_map(job.task_set, results)), encoding="utf-8")
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return summarise_by_map(task_set, [trial.run(steering, task, index) for index, task in enumerate(task_set.tasks)])
+
+
+def _score_in_the_maze(last: Checkpoint) -> Summary:
+    endings, _ = CameraArena(_MAZE_EPISODES).play(best_actor(last)[0], TEST_SEED)
+    score, spread = Score.of(endings), statistics.stdev(ending.total_reward for ending in endings)
+    return {"episodes": len(endings), "success": score.success, "return": score.points, "episode_sd": spread}

@@ -19,7 +19,13 @@ from robotnav_trainer.training.run_folder import METRICS_NAME
 
 TABLE_NAME = "results.csv"
 CURVES_NAME = "curves.png"
-_SCORES = ("success", "collision", "timeout", "spl")
+_HEADINGS = {
+    "success": "success %",
+    "collision": "collide %",
+    "timeout": "timeout %",
+    "spl": "SPL %",
+    "return": "return",
+}
 
 
 class Run(NamedTuple):
@@ -37,26 +43,27 @@ def finished_runs(folder: Path) -> Groups:
     for path in sorted(folder.glob(f"*_seed*/{SCORES_NAME}")):
         metrics = list(map(json.loads, (path.parent / METRICS_NAME).read_bytes().splitlines()))
         groups[path.parent.name.rpartition("_seed")[0]].append(Run(json.loads(path.read_bytes()), metrics))
-    return dict(sorted(groups.items(), key=lambda group: -_mean_and_spread(group[1], "success")[0]))
+    return dict(sorted(groups.items(), key=lambda group: -_mean_and_spread(group[1], _main_score(groups))[0]))
 
 
 def save_table(groups: Groups, folder: Path) -> None:
     with (folder / TABLE_NAME).open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(["algo", "reward", "seeds", *(score + part for score in _SCORES for part in ("", "_sd"))])
+        writer.writerow(
+            ["algo", "reward", "seeds", *(score + part for score in _scores(groups) for part in ("", "_sd"))]
+        )
         for name, runs in groups.items():
             algo, _, reward = name.partition("_")
-            figures = [f"{value:.4f}" for score in _SCORES for value in _mean_and_spread(runs, score)]
+            figures = [f"{value:.4f}" for score in _scores(groups) for value in _mean_and_spread(runs, score)]
             writer.writerow([algo, reward.lstrip("-"), len(runs), *figures])
 
 
 def as_table(groups: Groups) -> Table:
     table = Table("algo", "reward", box=box.SIMPLE_HEAD, show_edge=False)
-    for heading in ("seeds", "success %", "collide %", "timeout %", "SPL %"):
+    for heading in ("seeds", *map(_HEADINGS.__getitem__, _scores(groups))):
         table.add_column(heading, justify="right", no_wrap=True)
     for name, runs in groups.items():
-        figures = (_mean_and_spread(runs, score) for score in _SCORES)
-        table.add_row(*name.split("_", 1), str(len(runs)), *(_percent(*figure) for figure in figures))
+        table.add_row(*name.split("_", 1), str(len(runs)), *(_figure(runs, score) for score in _scores(groups)))
     return table
 
 
@@ -64,21 +71,32 @@ def draw_curves(groups: Groups, file: Path) -> None:
     """The mean over seeds, in a band from the worst seed to the best."""
     figure = Figure(figsize=(12, 4.5), layout="constrained")
     colours = colormaps["tab10" if len(groups) <= 10 else "tab20"]
-    for axes, metric in zip(figure.subplots(1, 2), ("success", "collision"), strict=True):
+    metrics = ("success", "return" if "return" in _scores(groups) else "collision")
+    for axes, metric in zip(figure.subplots(1, 2), metrics, strict=True):
         for index, (name, runs) in enumerate(groups.items()):
             steps = np.array([row["steps"] for row in min(runs, key=lambda run: run.metrics[-1]["steps"]).metrics])
             curves = np.array([np.interp(steps, *_curve(run, metric)) for run in runs])
             colour = colours(index % colours.N)
             axes.plot(steps / 1e6, curves.mean(axis=0), color=colour, label=name.replace("_", " ", 1))
             axes.fill_between(steps / 1e6, curves.min(axis=0), curves.max(axis=0), color=colour, alpha=0.15, lw=0)
-        axes.set(xlabel="million steps", title=f"{metric} in training", ylim=(0, 1))
+        axes.set(xlabel="million steps", title=f"{metric} in training", ylim=(0, None if metric == "return" else 1))
         axes.grid(alpha=0.3)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
     save(figure, file)
 
 
-def _percent(mean: float, spread: float) -> str:
-    return f"{100 * mean:.1f}" + (f" ± {100 * spread:.1f}" if spread >= 0 else "")
+def _scores(groups: Groups) -> list[str]:
+    """Lidar runs have no return, as each has its own reward, and camera runs have little else."""
+    return [score for score in _HEADINGS if all(score in runs[0].scores for runs in groups.values())]
+
+
+def _main_score(groups: Groups) -> str:
+    return "return" if "return" in _scores(groups) else "success"
+
+
+def _figure(runs: list[Run], score: str) -> str:
+    mean, spread = np.multiply(_mean_and_spread(runs, score), 100 if _HEADINGS[score].endswith("%") else 1)
+    return f"{mean:.1f}" + (f" ± {spread:.1f}" if spread >= 0 else "")
 
 
 def _curve(run: Run, metric: str) -> tuple[list[float], list[float]]:

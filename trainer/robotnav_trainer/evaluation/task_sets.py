@@ -10,10 +10,11 @@ import numpy as np
 from scipy import ndimage
 
 from robotnav.errors import InputError
+from robotnav.files import named_in
 from robotnav.geometry import Pose
 from robotnav.profile import Body
 from robotnav.tables import Row, read_table
-from robotnav_trainer.sim.ros_map import load_ros_map
+from robotnav_trainer.sim.ros_map import MAX_ANGLE_RAD, load_ros_map
 from robotnav_trainer.sim.routes import FreeSpace
 from robotnav_trainer.sim.tasks import Task, draw_tasks, generated_tasks
 
@@ -58,14 +59,19 @@ def _drawn_on_map(path: Path, body: Body, count: int, seed: int) -> TaskSet:
 def _from_rows(rows: list[Row], source: Path, body: Body) -> TaskSet:
     by_map = defaultdict(list)
     for row in rows:
-        by_map[Path(row.text("map").replace("\\", "/"))].append(row)
+        by_map[named_in(Path(), row.text("map"))].append(row)
     tasks, names = [], []
     for map_path, map_rows in by_map.items():
-        world = load_ros_map(source.parent / map_path)
+        try:
+            world = load_ros_map(source.parent / map_path)
+        except InputError as error:
+            raise map_rows[0].error(str(error)) from error
         space = FreeSpace.of(world, body, _FINE_CELL_M)
         regions = ndimage.label(space.clearance_m >= space.passage_m)[0].ravel()
         for row in map_rows:
             start = Pose(row.number("start_x"), row.number("start_y"), row.number("start_heading"))
+            if abs(start.heading_rad) > MAX_ANGLE_RAD:
+                raise row.error(f"start_heading = {start.heading_rad:g} is over a full turn. Give it in radians.")
             goal = complex(row.number("goal_x"), row.number("goal_y"))
             start_cell, goal_cell = (
                 _free_cell(space, row, *end) for end in (("start", start.position), ("goal", goal))
@@ -80,14 +86,19 @@ def _from_rows(rows: list[Row], source: Path, body: Body) -> TaskSet:
 
 def _free_cell(space: FreeSpace, row: Row, end: str, point: complex) -> int:
     if abs(point) > 1e7 or space.clearance_m.flat[space.cell_at(point)] == 0:
-        place = f"{row.path}, line {row.line}: the {end} {point.real:g},{point.imag:g}"
-        raise InputError(f"{place} is in a wall or off the map. Give metres in the map's frame.")
+        place = f"the {end} {point.real:g},{point.imag:g}"
+        raise row.error(f"{place} is in a wall or off the map. Give metres in the map's frame.")
     return space.cell_at(point)
 
 
 def _shortest_m(row: Row, space: FreeSpace, start_cell: int, goal_cell: int) -> float:
     if "shortest_m" not in row:
         return float(space.routes_to(goal_cell).lengths_m[start_cell])
-    if not 0 <= row.number("shortest_m") <= math.prod(space.clearance_m.shape) * space.cell_m**2:
-        raise InputError(f"{row.path}, line {row.line}: shortest_m cannot be that on this map. Give it in metres.")
+    start, goal = space.centres(np.array([start_cell, goal_cell]))
+    if (
+        not 0.9 * abs(goal - start) - 0.5
+        <= row.number("shortest_m")
+        <= math.prod(space.clearance_m.shape) * space.cell_m**2
+    ):
+        raise row.error("shortest_m cannot be that on this map. Give it in metres.")
     return row.number("shortest_m")

@@ -1,4 +1,7 @@
-"""Rewards, chosen by name. Each module here has one function, `reward(step, discount)`."""
+"""Rewards, chosen by name. Each module here has one function, `reward(step, discount)`.
+
+One that a learner goes on to shape also lists the `LEARNERS` that can.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -59,13 +62,25 @@ def shaping(potential: Potential, step: Transition, discount: float) -> Floats:
     return discount * np.where(step.terminated, 0, potential(step.after)) - potential(step.before)
 
 
-def reward_named(name: str, potential: str | None = None) -> Reward:
+def reward_named(name: str, potential: str | None = None, learner: str | None = None) -> Reward:
     """A shipped reward or the user's own, shaped by the user's own potential if one is named."""
-    reward = _own_function(name, "reward") if ":" in name else choose(__name__, "reward", name).reward
+    reward = _own_function(name, "reward") if ":" in name else _shipped(name, learner)
     if potential is None:
         return reward
     own = _own_function(potential, "potential")
     return lambda step, discount: reward(step, discount) + shaping(own, step, discount)
+
+
+def reward_defaults(name: str) -> dict[str, Any]:
+    """The training settings in which this reward's module departs from the usual defaults."""
+    return {} if ":" in name else getattr(choose(__name__, "reward", name), "DEFAULTS", {})
+
+
+def _shipped(name: str, learner: str | None) -> Reward:
+    module = choose(__name__, "reward", name)
+    if learner not in getattr(module, "LEARNERS", [learner]):
+        raise InputError(f"The reward {name} is worked out while learning. Use --algo {' or '.join(module.LEARNERS)}.")
+    return module.reward
 
 
 def _own_function(reference: str, kind: str) -> Callable[..., Floats]:

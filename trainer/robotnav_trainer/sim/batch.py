@@ -42,13 +42,13 @@ class Curriculum(NamedTuple):
     """Coming this close to anything counts as a collision."""
     single_round: bool = False
     """Robot i runs leg i once, from rest. Otherwise legs are drawn at random, for ever."""
-    randomised: bool = True
+    domain_randomisation: bool = True
     """Each episode draws its own wheel lag, delay and lidar flaws."""
     episodes_per_world: int = 0
     """All episodes begin in one world, and another is drawn after this many. With 0, each draws its own."""
     timeout_steps: int = 0
     """With 0, the limit grows with the route."""
-    privileged: bool = True
+    critic_sees_truth: bool = True
     """`privileged` tells the truth, not zeros."""
 
 
@@ -78,7 +78,7 @@ class BatchSimulator:
     ) -> None:
         self.spec = spec_for(profile, sectors)
         self.course, self._curriculum = course, curriculum
-        self._chassis = chassis_of(profile, curriculum.margin_m, curriculum.randomised)
+        self._chassis = chassis_of(profile, curriculum.margin_m, curriculum.domain_randomisation)
         self._optics = optics_of(profile.lidar, self.spec.sectors.max_range_m + abs(profile.lidar.position))
         self._view = SectorView(self.spec.sectors, beams_of(profile.lidar))
         self._binning = binning_of(self.spec.sectors, beams_of(profile.lidar))
@@ -151,7 +151,7 @@ class BatchSimulator:
     def privileged(self) -> Floats:
         """(robots, PRIVILEGED_SIZE), scaled to about 1: the true route, gap and nearest walker, for a critic."""
         episodes = self.episodes
-        if not self._curriculum.privileged:
+        if not self._curriculum.critic_sees_truth:
             return np.zeros((len(episodes), PRIVILEGED_SIZE), np.float32)
         route_point_m = np.hypot(episodes["route_ahead_m"], episodes["route_left_m"]) + 1e-6
         walker_m = np.hypot(episodes["walker_ahead_m"], episodes["walker_left_m"])

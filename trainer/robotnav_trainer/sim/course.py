@@ -17,7 +17,7 @@ from robotnav_trainer.sim.world import GROUP_SIZE, World
 _GOALS_PER_WORLD = 4
 _LEAST_GOALS = 60
 _GOALS_PER_OWN_MAP = 24
-_TRAINING_ROUTE_M = (1.0, 30.0)
+_SHORTEST_ROUTE_M, LONGEST_ROUTE_M = 1.0, 30.0
 _TRAINING_STARTS = (48, 16)
 """Winding and direct starts for each goal."""
 
@@ -52,30 +52,48 @@ class _Stage(NamedTuple):
 
 
 def training_course(
-    body: Body, seed: int, worlds: int, own_maps: Sequence[World] = (), cores: int = 1, sides_m: Sequence[float] = ()
+    body: Body,
+    seed: int,
+    worlds: int,
+    own_maps: Sequence[World] = (),
+    cores: int = 1,
+    sides_m: Sequence[float] = (),
+    part: slice = slice(None),
+    longest_m: float = LONGEST_ROUTE_M,
 ) -> Course:
-    """Generated worlds, whose sides take turns through any `sides_m`. Own maps give about half of the legs."""
+    """Generated worlds, whose sides take turns through any `sides_m`. Own maps give about half of the legs.
+
+    `part` picks some of the generated worlds, unless that leaves none.
+    """
+    generated = range(worlds)[part] or range(worlds)
     goals = max(_GOALS_PER_WORLD, _LEAST_GOALS // worlds)
 
     def stage(index: int) -> _Stage:
         random = np.random.default_rng([Purpose.TRAINING, seed, index])
         if index < worlds:
             side_m = sides_m[index % len(sides_m)] if sides_m else None
-            return training_stage(generate_world(random, body, index, side_m), body, random, goals)
-        share = math.ceil(worlds * goals / (len(own_maps) * _GOALS_PER_OWN_MAP))
-        return training_stage(own_maps[index - worlds], body, random, _GOALS_PER_OWN_MAP, share)
+            return training_stage(generate_world(random, body, index, side_m), body, random, goals, 1, longest_m)
+        share = math.ceil(len(generated) * goals / (len(own_maps) * _GOALS_PER_OWN_MAP))
+        return training_stage(own_maps[index - worlds], body, random, _GOALS_PER_OWN_MAP, share, longest_m)
 
     with ThreadPoolExecutor(cores) as pool:
-        return pack(list(pool.map(stage, range(worlds + len(own_maps)))))
+        return pack(list(pool.map(stage, [*generated, *range(worlds, worlds + len(own_maps))])))
 
 
-def training_stage(world: World, body: Body, random: np.random.Generator, goals: int, share: int = 1) -> _Stage:
+def training_stage(
+    world: World,
+    body: Body,
+    random: np.random.Generator,
+    goals: int,
+    share: int = 1,
+    longest_m: float = LONGEST_ROUTE_M,
+) -> _Stage:
     space = FreeSpace.of(world, body)
     floor = main_floor(space)
     fields = []
     for goal_cell in random.choice(floor, goals):
-        field = space.routes_to(goal_cell, _TRAINING_ROUTE_M[1] + 20, wall_cost=1.0)
-        cells, winds = draw_starts(field, floor, random, _TRAINING_ROUTE_M, tries=400 * share)
+        field = space.routes_to(goal_cell, longest_m + 20, wall_cost=1.0)
+        cells, winds = draw_starts(field, floor, random, (_SHORTEST_ROUTE_M, longest_m), tries=400 * share)
         starts = [cells[winds][: _TRAINING_STARTS[0] * share], cells[~winds][: _TRAINING_STARTS[1] * share]]
         fields.append((field, np.concatenate(starts)))
     return _Stage(world, space, fields)

@@ -30,7 +30,6 @@ class Chassis(NamedTuple):
 
     shape: Shape
     corner_m: float
-    """How far from the centre a turn moves the outline; 0 for a disc."""
     substep_s: float
     acceleration_m_s2: float
     braking_m_s2: float
@@ -46,7 +45,7 @@ def chassis_of(profile: Profile, margin_m: float = 0.0, randomised: bool = True)
     body, limits, model = profile.body, profile.limits, profile.lidar.nominal
     return Chassis(
         shape_of(body, margin_m),
-        body.swing_radius_m - body.radius_m,
+        body.corner_m,
         min(_SUBSTEP_TRAVEL_M / limits.max_speed_m_s, 0.05),
         limits.acceleration_m_s2,
         limits.braking_m_s2,

@@ -2,28 +2,32 @@
 
 import math
 import warnings
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import yaml
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat
+from pydantic import BaseModel, BeforeValidator, Field
 
 from robotnav.errors import InputError
+from robotnav.files import named_in, read_text
 from robotnav.geometry import Floats, Pose
-from robotnav.settings import read_text, validate
+from robotnav.settings import validate
 from robotnav_trainer.sim.world import World
 
+MAX_ANGLE_RAD = 6.3
 MAX_CELLS = 80_000_000
 MAX_SIDE_M = 1000.0
+Coordinate = Annotated[float, Field(ge=-20_000, le=20_000)]
+"""Further out, as in UTM, single precision would move the walls."""
 
 
 class MapFile(BaseModel):
     image: str
-    resolution: float = Field(gt=0, le=5)
-    origin: tuple[FiniteFloat, FiniteFloat, float]
+    resolution: float = Field(gt=0, le=1)
+    origin: tuple[Coordinate, Coordinate, float]
     negate: bool = False
     occupied_thresh: float = Field(0.65, ge=0, le=1)
     free_thresh: float = Field(ge=0, le=1)
@@ -37,7 +41,9 @@ def load_ros_map(path: str | Path) -> World:
     if max(free.shape) * description.resolution > MAX_SIDE_M:
         raise InputError(f"{path} is over {MAX_SIDE_M:.0f} m across. Check that its resolution is in metres per cell.")
     x_m, y_m, yaw_rad = description.origin
-    origin = Pose(x_m, y_m, yaw_rad if math.isfinite(yaw_rad) else 0.0)  # map_saver writes -nan for no rotation
+    if abs(yaw_rad) > MAX_ANGLE_RAD:
+        raise InputError(f"{path}: the origin's yaw of {yaw_rad:g} is over a full turn. Give it in radians.")
+    origin = Pose(x_m, y_m, 0.0 if math.isnan(yaw_rad) else yaw_rad)  # map_saver writes -nan for no rotation
     ends = origin.to_world(_outline(free) * description.resolution)
     segments = np.column_stack([ends[0].real, ends[0].imag, ends[1].real, ends[1].imag, np.zeros(ends.shape[1])])
     bounds_m = (ends.real.min(), ends.imag.min(), ends.real.max(), ends.imag.max())
@@ -48,14 +54,14 @@ def read_free_cells(path: Path) -> tuple[MapFile, NDArray[np.bool_]]:
     """The description, and which cells are free, with row 0 at the bottom."""
     try:
         values: Any = yaml.safe_load(read_text(path))
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:  # the second, for a date that does not exist
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from error
     if not isinstance(values, dict):
         raise InputError(f"{path} is not a map description. Give the YAML file that names the map's image.")
-    description = validate(MapFile, values, path)
-    image_path = path.parent / description.image
+    description = validate(MapFile, {str(key).lower(): value for key, value in values.items()}, path)
+    image_path = named_in(path.parent, description.image)
     if not image_path.is_file():  # a path on the computer where the map was saved
-        image_path = path.parent / PureWindowsPath(description.image).name
+        image_path = path.parent / image_path.name
     shade, opaque = _read_image(image_path)
     if description.mode == "raw":
         free = shade <= 100 * description.free_thresh

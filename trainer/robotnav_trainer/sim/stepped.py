@@ -123,7 +123,6 @@ class SteppedRig:
             self.supervisor,
             Navigator(profile, load_policy(profile), options),
             recorder,
-            options.max_speed_m_s or profile.limits.max_speed_m_s,
             self._clock,
         )
 

@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field
 from robotnav.errors import InputError
 from robotnav.profile import Profile
 from robotnav.settings import Settings, validate
+from robotnav_trainer.training.arena import Score
 from robotnav_trainer.training.settings import TrainSettings
 
 FILE_NAME = "checkpoint.pt"
@@ -27,8 +28,13 @@ class Best(Settings):
     steps: int
     success: float
     collision: float
+    points: float | None = None
     top_merit: float = -2.0
     """The highest of any validation so far. This actor may lie a little below it."""
+
+    @property
+    def score(self) -> Score:
+        return Score(self.success, self.collision, self.points)
 
 
 class Checkpoint(Settings):

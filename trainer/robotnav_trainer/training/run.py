@@ -1,11 +1,8 @@
 """A training run from start to `policy.onnx`: its schedule and its progress bar."""
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import torch
@@ -13,10 +10,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from robotnav.errors import RobotnavError
+from robotnav.service.signals import Signals
 from robotnav_trainer.training.checkpoint import Checkpoint
+from robotnav_trainer.training.ingredients import Ingredients
 from robotnav_trainer.training.run_folder import RunFolder, open_run_folder
 from robotnav_trainer.training.settings import DEFAULT_STEPS
-from robotnav_trainer.training.trainer import Ingredients, Trainer, policy_of
+from robotnav_trainer.training.trainer import Trainer, policy_of
 
 LEARNING_SUCCESS = 0.3
 """A run that validates below this in its second half is not learning."""
@@ -35,20 +34,22 @@ def train(
     ingredients: Ingredients, path: Path, device: torch.device, cores: int, began_s: float, quiet: bool = False
 ) -> tuple[Checkpoint, int]:
     """Returns the last checkpoint, and the signal that cut the run short or 0. `began_s` is monotonic."""
-    start = ingredients.start
+    start, resumed = ingredients.start, ingredients.resumed
     began_s -= start.elapsed_s
     console = Console(stderr=True, highlight=False, quiet=quiet)
     with console.status("Building worlds (the first run also compiles the simulator)"):
         trainer = Trainer(ingredients, device, cores)
     first = trainer.checkpoint(start.elapsed_s, finished=False)
-    with _caught_signals() as caught, open_run_folder(path, first, resuming=ingredients.resumed) as folder:
-        _learn(trainer, start, folder, began_s, console, caught)
+    # A signal ends the run between two rounds, with a policy.
+    with Signals(honour_nohup=True) as signals, closing(trainer), open_run_folder(path, first, resumed) as folder:
+        _learn(trainer, start, folder, began_s, console, caught := signals.caught)
+        trainer.close()
         last = trainer.checkpoint(time.monotonic() - began_s, finished=not caught)
         try:
             folder.save_policy(policy_of(last))
         finally:
             last.save(path)
-        folder.save_picture(start.profile.body, trainer.sample_paths)
+        folder.save_picture(trainer.sample_paths)
     return last, 0 if last.finished else caught[0]
 
 
@@ -66,7 +67,7 @@ def _learn(
         return min(max(trainer.steps / total_steps, (time.monotonic() - began_s - set_up_s) / learning_s), 1.0)
 
     def passed(every_steps: int) -> bool:
-        return trainer.steps % every_steps < settings.robots
+        return trainer.steps // every_steps > steps_before // every_steps
 
     due = [share for share in _VALIDATE_AT if share > done_share() or share == 1]
     saved_s = time.monotonic()
@@ -74,19 +75,20 @@ def _learn(
     with Progress(*columns, console=console, refresh_per_second=2) as bar:
         line = bar.add_task("success    ?", total=1)
         while due:
+            steps_before = trainer.steps
             metrics = trainer.run_round(done_share())
             share = 1.0 if caught else done_share()
             near_target = passed(_TARGET_CHECK_STEPS) and trainer.training_score.success + _TRAINING_HANDICAP >= target
             validating = share >= due[0] or near_target
             if not validating and not passed(_LOG_STEPS):
                 continue
-            row = {name: metric.item() for name, metric in metrics.items()} | trainer.training_score._asdict()
+            row = {name: float(metric) for name, metric in metrics.items()} | trainer.training_score.as_metrics()
             if not math.isfinite(sum(row.values())):
                 raise RobotnavError("Training diverged. Lower learning_rate, or check that the reward is finite.")
             if validating:
                 score = trainer.validate()
-                row |= {"validation_success": score.success, "validation_collision": score.collision}
-                verdict = f"{score.success:.0%} arrive, {score.collision:.1%} collide"
+                row |= score.as_metrics("validation_")
+                verdict = str(score)
                 if score.success < LEARNING_SUCCESS and share >= 0.5 and not caught:
                     verdict += "\nThis run is not learning. Give it longer, or check the profile and reward."
                 console.print(f"{trainer.steps:>11,} steps, {time.monotonic() - began_s:4.0f} s: {verdict}")
@@ -96,16 +98,3 @@ def _learn(
             if time.monotonic() - saved_s > _CHECKPOINT_S:
                 trainer.checkpoint(time.monotonic() - began_s, finished=False).save(folder.path)
                 saved_s = time.monotonic()
-
-
-@contextmanager
-def _caught_signals() -> Iterator[list[int]]:
-    """Collects Ctrl-C and its kin, so that the run can end between rounds with a policy."""
-    caught: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = [signal.signal(number, lambda number, _: caught.append(number)) for number in numbers]
-    try:
-        yield caught
-    finally:
-        for number, handler in zip(numbers, previous, strict=True):
-            signal.signal(number, handler)

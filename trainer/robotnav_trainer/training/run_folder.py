@@ -10,9 +10,8 @@ from pathlib import Path
 from torch.utils.tensorboard import SummaryWriter
 
 from robotnav.errors import InputError
-from robotnav.profile import Body
+from robotnav_trainer.training.arena import SamplePath
 from robotnav_trainer.training.checkpoint import FILE_NAME, Checkpoint, replacing
-from robotnav_trainer.training.rollout import SamplePath
 
 POLICY_NAME = "policy.onnx"
 METRICS_NAME = "metrics.jsonl"
@@ -40,10 +39,10 @@ class RunFolder:
         with replacing(self.path / POLICY_NAME) as file:
             file.write(policy)
 
-    def save_picture(self, body: Body, paths: Sequence[SamplePath]) -> None:
+    def save_picture(self, paths: Sequence[SamplePath]) -> None:
         from robotnav_trainer.training.curves import draw_learning  # matplotlib would delay the start
 
-        draw_learning(self._rows, body, paths, self.path / PICTURE_NAME)
+        draw_learning(self._rows, paths, self.path / PICTURE_NAME)
 
 
 def refuse_occupied(path: Path) -> None:

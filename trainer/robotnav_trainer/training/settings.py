@@ -3,27 +3,33 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from robotnav.errors import InputError
-from robotnav.settings import Settings, read_toml, validate
-from robotnav_trainer.algorithms import learner_defaults
+from robotnav.files import named_in
+from robotnav.settings import read_toml, validate
+from robotnav_trainer.algorithms import Recipe, learner_defaults, learner_named
+from robotnav_trainer.algorithms._off_policy import ReplayLoop
+from robotnav_trainer.algorithms._workers import WorkerLoop
+from robotnav_trainer.rewards import reward_defaults
 from robotnav_trainer.sim.batch import Curriculum
+from robotnav_trainer.sim.course import LONGEST_ROUTE_M
 
 DEFAULT_STEPS = 3_000_000
 GPU_DEFAULTS = {"robots": 1024, "batch": 4096, "critic_updates": 2, "replay": 2_000_000}
+CAMERA_DEFAULTS = {"robots": 64, "batch": 256, "learning_rate": 1e-3, "validation_tasks": 100, "entropy_weight": 0.01}
 PRESETS = Path(__file__).parent / "presets"
 _USUAL = Curriculum()
-Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=8)]
 
 
-class TrainSettings(Settings):
+class TrainSettings(Recipe):
     robot: str = "create2"
     algo: str = "sac"
-    reward: str = "combined"
-    """A name, or the user's own function as `file.py:function` or `module:function`."""
+    sensor: Literal["lidar", "camera"] = "lidar"
     potential: str | None = None
-    """The user's own function, named likewise, that shapes the reward."""
+    """The user's own function, named like an own reward, that shapes the reward."""
+    oracle: str | None = None
+    """For the reward `oracle`: the folder of the run whose value function it takes."""
     seed: int = Field(0, ge=0, lt=2**31)
     steps: int | None = Field(None, ge=1000)
     """Simulator steps, summed over robots. The same seed and steps give the same policy."""
@@ -39,6 +45,7 @@ class TrainSettings(Settings):
     worlds: int = Field(200, ge=1, le=20_000)
     world_sides_m: tuple[Annotated[float, Field(ge=8, le=60)], ...] = ()
     """Taken in turn. Without any, each world draws a side that suits its kind."""
+    longest_route_m: float = Field(LONGEST_ROUTE_M, ge=3, le=100)
     domain_randomisation: bool = True
     """Off: one world, with the middle one of the sides, and the same lag, delay and lidar flaws in every episode."""
     episodes_per_world: int = Field(_USUAL.episodes_per_world, ge=0)
@@ -48,27 +55,25 @@ class TrainSettings(Settings):
     margin_m: float = Field(_USUAL.margin_m, ge=0, le=0.04)
     field_of_view_deg: float = Field(240, ge=120, le=360)
     inputs: Literal["rich", "plain"] = "rich"
-    critic_sees_truth: bool = _USUAL.privileged
+    critic_sees_truth: bool = _USUAL.critic_sees_truth
 
-    robots: int = Field(256, ge=1, le=16_384)
-    """Simulated at once. Each round steps all of them once, then learns."""
     validation_tasks: int = Field(300, ge=1, le=20_000)
-    batch: int = Field(512, ge=8, le=65_536)
-    critic_updates: int = Field(1, ge=1, le=64)
-    """Per round. The actor has one."""
-    replay: int = Field(400_000, ge=20_000, le=50_000_000)
-    return_steps: int = Field(6, ge=1, le=64)
-    """Rewards summed before the critic's own estimate takes over."""
-    discount: float = Field(0.97, gt=0, lt=1)
     learning_rate: float = Field(2e-3, gt=0, le=0.1)
     learning_rate_falls: bool = True
     """In a straight line, to almost nothing at the end of the run."""
-    target_rate: float = Field(0.05, gt=0, le=1)
-    """How far the target networks follow in each round."""
-    policy_noise: float = Field(0.3, ge=0, le=1)
-    """Of TD3 and DDPG, where an action spans -1 to 1."""
-    actor_hidden: Widths = (128, 128)
-    critic_hidden: Widths = (128, 128)
+
+    @field_validator("algo", "reward", "sensor", "inputs", mode="before")
+    @classmethod
+    def _in_any_case(cls, name: Any) -> Any:
+        return name.strip().lower() if isinstance(name, str) and ":" not in name else name
+
+    @property
+    def is_recurrent(self) -> bool:
+        return learner_named(self.algo).LOOP is WorkerLoop
+
+    @property
+    def suits_a_gpu(self) -> bool:
+        return learner_named(self.algo).LOOP is ReplayLoop
 
     @property
     def own_code(self) -> dict[str, str]:
@@ -85,7 +90,10 @@ def given_settings(preset: str | None, file: Path | None, flags: dict[str, Any])
 
 def resolve_settings(preset: str | None, file: Path | None, flags: dict[str, Any], on_gpu: bool) -> TrainSettings:
     values = given_settings(preset, file, flags)
-    defaults = learner_defaults(TrainSettings.model_validate(values).algo) | (GPU_DEFAULTS if on_gpu else {})
+    asked = TrainSettings.model_validate(values)
+    defaults = learner_defaults(asked.algo) | reward_defaults(asked.reward)
+    defaults |= GPU_DEFAULTS if on_gpu and asked.suits_a_gpu else {}
+    defaults |= CAMERA_DEFAULTS if asked.sensor == "camera" else {}
     return TrainSettings.model_validate(defaults | values)
 
 
@@ -108,9 +116,10 @@ def _anchored(given: dict[str, Any], source: object, folder: Path) -> dict[str, 
     """With paths from `folder` made absolute, so that a run resumes from anywhere."""
     checked = validate(TrainSettings, given, source)
     paths = {
-        "maps": [str((folder / path).resolve()) for path in checked.maps],
-        "start_from": checked.start_from and str((folder / checked.start_from).resolve()),
-        "robot": str(folder / checked.robot) if (folder / checked.robot).is_file() else checked.robot,
+        "maps": [str(named_in(folder, path).resolve()) for path in checked.maps],
+        "start_from": checked.start_from and str(named_in(folder, checked.start_from).resolve()),
+        "oracle": checked.oracle and str(named_in(folder, checked.oracle).resolve()),
+        "robot": str(robot) if (robot := named_in(folder, checked.robot)).is_file() else checked.robot,
         "reward": _anchored_function(checked.reward, folder),
         "potential": checked.potential and _anchored_function(checked.potential, folder),
     }
@@ -119,5 +128,5 @@ def _anchored(given: dict[str, Any], source: object, folder: Path) -> dict[str, 
 
 def _anchored_function(reference: str, folder: Path) -> str:
     source, colon, name = reference.rpartition(":")
-    file = folder / (source if source.endswith(".py") else source.replace(".", "/") + ".py")
+    file = named_in(folder, source if source.endswith(".py") else source.replace(".", "/") + ".py")
     return f"{file.resolve()}:{name}" if colon and file.is_file() else reference

@@ -18,6 +18,7 @@ class Create1(Create):
     baud = oi.BAUD["create1"]
     nominal_track_m = 0.258
     odometry_packets = (Packet.DISTANCE_MM, Packet.ANGLE_DEG)
+    measures_heading = False
     header_may_be_unsummed = True
     wake_advice = "Switch it on with its Power button"
     _expected = STOP

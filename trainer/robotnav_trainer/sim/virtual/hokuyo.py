@@ -71,7 +71,6 @@ class VirtualHokuyo(VirtualDevice):
         self.status: str | None = None
         """Sent in place of each scan, such as "21" for self-diagnosis or "50" for a laser fault."""
         self.in_clock_mode = False
-        self.requests: list[bytes] = []
         self.scan_times: list[float] = []
         self._robot = robot
         self._heard = self._last_frame = b""
@@ -112,7 +111,6 @@ class VirtualHokuyo(VirtualDevice):
     def hear(self, data: bytes, now_s: float) -> None:
         *requests, self._heard = re.split(rb"[\r\n]", self._heard[-64:] + data)
         for request in filter(None, requests):
-            log(self.requests, request)
             if not self._speaks_scip2:
                 self._speaks_scip2 = request == b"SCIP2.0"
                 self._queue(request + (b"\n0\n\n" if self._speaks_scip2 else b"\nE\n\n"), now_s)

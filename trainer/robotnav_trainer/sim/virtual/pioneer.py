@@ -10,7 +10,6 @@ from robotnav.devices.bases.pioneer import SUBCLASSES
 from robotnav.geometry import STOP, Pose, Twist
 from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.virtual.base import VirtualBase
-from robotnav_trainer.sim.virtual.device import log
 from robotnav_trainer.sim.virtual.wire import Wire
 
 _SYNCED, _OPEN = 3, 4
@@ -36,7 +35,6 @@ class VirtualPioneer(VirtualBase):
         self.motors_on = False
         self.settings = dict(_DEFAULTS)
         """Caps and ramps in the wire's units, by command and sign."""
-        self.packets: list[bytes] = []
         self._stage = 0
         self._heard = b""
         self._heard_at_s = time.monotonic()
@@ -78,7 +76,6 @@ class VirtualPioneer(VirtualBase):
             packet, self._heard = self._heard[start:end], self._heard[end:]
             if 6 <= len(packet) <= 252 and packet == arcos.frame(packet[3:-2]):
                 self._heard_at_s = now_s
-                log(self.packets, packet[3:-2])
                 self._obey(packet[3:-2], now_s)
         self._heard = self._heard[start:] if start >= 0 else self._heard[-1:]
 

@@ -20,6 +20,8 @@ from robotnav_trainer.sim.virtual.wire import TcpWire, TerminalWire, Wire
 from robotnav_trainer.sim.world import World
 
 _MAX_STEP_S = 0.025
+_MAX_CATCH_UP_S = 0.25
+"""When this process is frozen, its world stands still too."""
 _PATH_SPACING = 0.01
 """Metres or radians between two poses of the path."""
 
@@ -86,7 +88,7 @@ class VirtualRig:
             poller = select.poll()
             with self._lock:
                 now_s = time.monotonic()
-                self._advance(now_s - before_s)
+                self._advance(min(now_s - before_s, _MAX_CATCH_UP_S))
                 self.base.serve(now_s)
                 self.base.roll(0.0)  # a command takes effect now, not at the next wake-up
                 self.lidar.serve(now_s)

@@ -5,16 +5,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from robotnav.errors import InputError
-
 Update = Callable[[], dict[str, Tensor]]
 _EAGER_CALLS = 3
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("PyTorch finds no CUDA device. Install its CUDA build, or use --device cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+def use_one_thread() -> None:
+    torch.set_num_threads(1)  # more threads per product only slow such small ones
+    torch.set_flush_denormal(True)
 
 
 def fastest_precision(device: torch.device) -> torch.dtype:
@@ -24,6 +21,11 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     else:
         native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.bfloat16 if native else torch.float32
+
+
+def in_precision(device: torch.device, precision: torch.dtype) -> torch.autocast:
+    # No cache: it would hold weights from before the optimiser's step.
+    return torch.autocast(device.type, torch.bfloat16, precision != torch.float32, cache_enabled=False)
 
 
 class CudaGraph:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from robotnav_trainer.sim.virtual.rig import VirtualRig
 from robotnav_trainer.sim.world import World, box
 
 ROBOTNAV = str(Path(sys.executable).with_name("robotnav"))
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGSTOP)
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGSTOP)
 
 Action = Callable[[VirtualRig], None]
 
@@ -56,7 +57,7 @@ def wait_until(condition: Callable[[], object], within_s: float = 30.0) -> None:
         time.sleep(0.01)
 
 
-class Trial:
+class DeployProcess:
     """A context manager that leaves no process behind. `folder` is the state folder, and holds the output."""
 
     def __init__(self, rig: VirtualRig, folder: Path, *options: str, wrapper: tuple[str, ...] = (), **streams: Any):
@@ -78,7 +79,8 @@ class Trial:
 
     def __exit__(self, *_: object) -> None:
         for pid in self.pids() if self.process.poll() is None else []:
-            os.kill(pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         self.process.wait()
 
     @property

@@ -1,0 +1,134 @@
+"""Navigation by lidar: gathering experience in the training worlds, and validating in others."""
+
+import copy
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from robotnav.errors import InputError
+from robotnav.geometry import Floats
+from robotnav.navigation.policy_format import blind_spot
+from robotnav.navigation.sectors import SectorLayout
+from robotnav.profile import Profile
+from robotnav_trainer.algorithms._stepping import Change, Layout
+from robotnav_trainer.export import Commands, Pilot, export_policy
+from robotnav_trainer.features import FeatureModule, Features, FeaturesWithFeedback, PlainFeatures
+from robotnav_trainer.rewards import Reward, Transition
+from robotnav_trainer.rewards._thesis import ARRIVAL
+from robotnav_trainer.sim.batch import EXAM, PRIVILEGED_SIZE, BatchSimulator, Curriculum, spec_for
+from robotnav_trainer.sim.course import training_course, validation_course
+from robotnav_trainer.sim.episodes import ARRIVED, COLLIDED, RUNNING
+from robotnav_trainer.sim.world import World
+from robotnav_trainer.training.arena import SamplePath, Score
+from robotnav_trainer.training.settings import TrainSettings
+
+_SAMPLE_PATHS = 4
+
+
+class LidarArena:
+    def __init__(self, settings: TrainSettings, profile: Profile) -> None:
+        self._settings, self._profile = settings, profile
+        self._sectors = SectorLayout(field_of_view_rad=math.radians(settings.field_of_view_deg))
+        if reason := blind_spot(self._sectors, profile):
+            raise InputError(f"Cannot train for {profile.name}: {reason}. Check yaw_deg and masked_deg.")
+        plain = (PlainFeatures if settings.inputs == "plain" else Features)(spec_for(profile, self._sectors))
+        self._features: FeatureModule = FeaturesWithFeedback(plain) if settings.is_recurrent else plain
+        size = self._features.size
+        self.layout = Layout(
+            size,
+            size + PRIVILEGED_SIZE,
+            actions=2,
+            place=plain.place_columns,
+            depth=plain.depth_columns,
+            velocity=slice(plain.size, plain.size + 2),
+            last_reward=slice(plain.size + 2, size),
+            arrival_reward=ARRIVAL,
+        )
+
+    def environments(
+        self, reward: Reward, own_maps: list[World], seed: int, device: torch.device, cores: int, part: int, parts: int
+    ) -> "LidarEnvironments":
+        settings, profile = self._settings, self._profile
+        worlds, sides_m = settings.worlds, settings.world_sides_m
+        if not settings.domain_randomisation:
+            worlds, sides_m = 1, sides_m[len(sides_m) // 2 :]
+        picked, longest_m = slice(part, None, parts), settings.longest_route_m
+        course = training_course(profile.body, settings.seed, worlds, own_maps, cores, sides_m, picked, longest_m)
+        curriculum = Curriculum(**settings.model_dump(include=set(Curriculum._fields)))
+        robots, threads = math.ceil(settings.robots / parts), cores if device.type == "cuda" else 1
+        simulator = BatchSimulator(profile, course, robots, seed + (part << 56), curriculum, threads, self._sectors)
+        features = copy.deepcopy(self._features)
+        return LidarEnvironments(simulator, features, self.layout, lambda step: reward(step, settings.discount), device)
+
+    def try_out(self, reward: Reward) -> None:
+        """Shows a mistake in a user's reward at once."""
+        reward(self._exam.step(np.zeros((self._settings.validation_tasks, 2), np.float32)), self._settings.discount)
+
+    @torch.no_grad()
+    def validate(self, actor: nn.Module) -> tuple[Score, list[SamplePath]]:
+        """One episode for each task, without exploration."""
+        pilot, exam = Pilot(self._features, actor).eval(), self._exam
+        exam.reset(seed=0)
+        state = np.zeros((len(exam.episodes), pilot.spec.state_size), np.float32)
+        commands, poses = np.zeros((len(exam.episodes), 2), np.float32), [exam.poses()]
+        while len(rows := np.flatnonzero(exam.episodes["outcome"] == RUNNING)):
+            commands[rows], state[rows] = map(
+                Tensor.numpy, pilot(*map(torch.from_numpy, (*exam.observe(rows), state[rows])))
+            )
+            exam.step(commands)
+            poses.append(exam.poses())
+        arrived, collided = (exam.episodes["outcome"] == outcome for outcome in (ARRIVED, COLLIDED))
+        paths = []
+        for index in range(0, len(commands), len(commands) // _SAMPLE_PATHS + 1):
+            world, goal = exam.course.task_of(index)
+            paths.append(SamplePath(world, self._profile.body, goal, np.array(poses)[:, index], arrived[index]))
+        return Score(float(arrived.mean()), float(collided.mean())), paths
+
+    def export(self, actor: nn.Module, made_by: dict[str, Any]) -> bytes:
+        pilot = Pilot(self._features, actor)
+        pilot.spec = pilot.spec.model_copy(update={"made_by": made_by})
+        return export_policy(pilot, self._profile)
+
+    @cached_property
+    def _exam(self) -> BatchSimulator:
+        tasks = self._settings.validation_tasks
+        return BatchSimulator(
+            self._profile, validation_course(self._profile.body, tasks), tasks, 0, EXAM, 1, self._sectors
+        )
+
+
+class LidarEnvironments:
+    """An observation is the actor's features, then what only a critic may see."""
+
+    def __init__(
+        self,
+        simulator: BatchSimulator,
+        features: FeatureModule,
+        layout: Layout,
+        reward: Callable[[Transition], Floats],
+        device: torch.device,
+    ) -> None:
+        self._simulator, self.layout, self._reward, self._device = simulator, layout, reward, device
+        self._features, self._commands = features.to(device), Commands(features.spec.limits).to(device)
+        self._state = torch.zeros(len(simulator.episodes), features.state_size, device=device)
+        self._restarted = np.ones(len(simulator.episodes), bool)
+
+    @torch.no_grad()
+    def observe(self) -> Tensor:
+        arrays = (self._restarted, self._simulator.privileged(), *self._simulator.observe())
+        restarted, privileged, *seen = (torch.as_tensor(array, device=self._device) for array in arrays)
+        features, self._state = self._features(*seen, self._state.masked_fill_(restarted[:, None], 0))
+        return torch.cat([features, privileged], dim=1)
+
+    def commands(self, actions: Tensor) -> Floats:
+        return self._commands(actions).cpu().numpy()
+
+    def step(self, commands: Floats) -> Change:
+        step = self._simulator.step(commands)
+        self._restarted = step.restarted
+        return Change(self._reward(step), step.restarted, step.terminated, step.timed_out, step.arrived, step.collided)
