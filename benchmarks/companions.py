@@ -16,12 +16,9 @@ import torch
 
 from robotnav_trainer.algorithms._stepping import Stepper
 from robotnav_trainer.comparison.table import Run, finished_runs
-from robotnav_trainer.rewards import sasr
 from robotnav_trainer.sim.camera_maze import EPISODE_STEPS, MOVES
 from robotnav_trainer.sim.virtual.deploy_process import ROBOTNAV
 from robotnav_trainer.training.camera_arena import TEST_SEED, CameraEnvironments
-
-FEW_VALIDATIONS = {"validation_tasks": 60}
 
 
 def steps_to_four_fifths(run: Run) -> float:
@@ -32,7 +29,7 @@ def steps_to_four_fifths(run: Run) -> float:
 
 
 def random_agent(episodes: int = 200) -> dict[str, float]:
-    stepper, random = Stepper(CameraEnvironments(episodes, TEST_SEED, staggered=False)), np.random.default_rng(0)
+    stepper, random = Stepper(CameraEnvironments(episodes, TEST_SEED)), np.random.default_rng(0)
     for _ in range(EPISODE_STEPS):
         stepper.choose(torch.eye(len(MOVES))[random.integers(len(MOVES), size=episodes)])
         points = [ending.total_reward for ending in stepper.step()]
@@ -49,20 +46,22 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     out = parser.parse_args().out
     out.mkdir(parents=True, exist_ok=True)
+    (file := out / "settings.toml").write_text("validation_tasks = 60\n")
 
-    def compare(name: str, options: str, *more: str | Path, **settings: float) -> dict[str, list[Run]]:
-        file = out / f"{name}.toml"
-        file.write_text("".join(f"{key} = {value}\n" for key, value in (FEW_VALIDATIONS | settings).items()))
+    def compare(name: str, options: str, *more: str | Path) -> dict[str, list[Run]]:
         subprocess.run(
             [ROBOTNAV, "compare", "--out", out / name, "--settings", file, *options.split(), *more], check=True
         )
         return finished_runs(out / name)
 
-    lidar = compare("sasr", "--reward sasr,sparse --steps 800000 --episodes 100", **sasr.DEFAULTS)
+    lidar = compare("sasr", "--reward sasr,sparse --steps 800000 --episodes 100")
     lidar |= compare("apponav", "--algo apponav --steps 400000 --episodes 100")
-    ppo = compare("ppo", "--algo ppo --reward grando,learned --steps 800000 --episodes 100")
-    oracle = out / "ppo" / "ppo_learned_seed0"
-    ppo |= compare("oracle", "--algo ppo --reward oracle --steps 800000 --episodes 100 --oracle", oracle)
+    if not (out / "oracle" / "policy.onnx").exists():
+        options = ["--algo", "ppo", "--reward", "grando", "--steps", "2400000", "--seed", "100"]
+        subprocess.run([ROBOTNAV, "train", "--out", out / "oracle", "--settings", file, *options], check=True)
+    ppo = compare(
+        "ppo", "--algo ppo --reward grando,learned,oracle --steps 600000 --episodes 100 --oracle", out / "oracle"
+    )
     maze = compare("maze", "--algo apponav,a3cnav --sensor camera --steps 300000")
 
     figures: dict[str, dict] = {"random_agent": random_agent()}

@@ -11,7 +11,6 @@ import itertools
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -29,7 +28,7 @@ from robotnav.status import Outcome
 from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.scenes import doorway
 from robotnav_trainer.sim.stepped import SteppedRig
-from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, ENDING_SIGNALS, ROBOTNAV, DeployProcess, hall
+from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, ENDING_SIGNALS, DeployProcess, hall
 from robotnav_trainer.sim.virtual.rig import VirtualRig
 
 NEAR_GOAL = ("--goal", "7,0")
@@ -100,19 +99,6 @@ def launches_and_stops(profile: Profile) -> dict[str, object]:
     }
 
 
-def commands_s(profile: Profile) -> dict[str, float]:
-    """Median wall time of whole commands, beside a waiting `deploy`. The `goto` has nowhere to go."""
-    with driving(profile) as deploy, deploy.connect():
-
-        def time_s(command: str) -> float:
-            began_s = time.monotonic()
-            subprocess.run([ROBOTNAV, *command.split()], env=deploy.environment, check=True, capture_output=True)
-            return time.monotonic() - began_s
-
-        commands = ("--help", "status", "goto home")
-        return {command: round(statistics.median(time_s(command) for _ in range(9)), 3) for command in commands}
-
-
 def long_drive(profile: Profile, minutes: float) -> dict[str, float]:
     """Back and forth through a door, with recording on. The simulator shares this process, so only growth counts."""
     options, goals, drives = NavigatorOptions(), itertools.cycle([4 + 0j, 0j, 5 - 2j, -1 + 2j]), []
@@ -146,7 +132,6 @@ def main() -> None:
         profile = load_profile(name)
         results[name] = steady_drive(profile, arguments.drive_s) | launches_and_stops(profile)
         print(name, results[name], flush=True)
-    results["command_s"] = commands_s(load_profile("create2"))
     results["long_drive"] = long_drive(load_profile("create2"), arguments.simulated_minutes)
     print(json.dumps(results))
 

@@ -1,5 +1,6 @@
 """The user's files: finding, reading and creating them, with errors that say what to do."""
 
+import os
 from pathlib import Path
 
 from robotnav.errors import InputError
@@ -9,7 +10,7 @@ MAX_TEXT_BYTES = 20_000_000
 
 def named_in(folder: Path, name: str) -> Path:
     """A path that a file in `folder` names. It may have been typed on Windows."""
-    return folder / Path(name.replace("\\", "/")).expanduser()
+    return folder / os.path.expanduser(name.replace("\\", "/"))
 
 
 def read_text(path: Path) -> str:

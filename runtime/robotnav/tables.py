@@ -13,6 +13,8 @@ from robotnav.files import read_text
 
 _SEPARATORS = ";\t,| "
 _OUR_UNITS = ("m", "meters", "metres", "rad", "radians")
+_FOREIGN_UNIT = re.compile(r"[_(\[ ](mm|cm|ft|px)\b", re.IGNORECASE)
+_COMMENT = re.compile(r'\s*"?# ')
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 Table = list[tuple[int, list[str]]]
@@ -55,8 +57,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     A comment has a space after its hash: `#1` and `#DIV/0!` are cells.
     """
     lines = read_text(path).split("\n")
-    comments = {number for number, line in enumerate(lines) if line.lstrip().startswith("# ")}
-    text = "\n".join("" if number in comments else line for number, line in enumerate(lines))
+    comments = {number for number, line in enumerate(lines, 1) if _COMMENT.match(line)}
+    text = "\n".join("" if number in comments else line for number, line in enumerate(lines, 1))
     try:
         tables = {separator: list(_split(text, separator)) for separator in _SEPARATORS}
     except csv.Error as error:
@@ -71,14 +73,14 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         # A title is a lone cell that starts with a word; anything else may be a damaged first row.
         while table and len(table[0][1]) == 1 and not re.match(r"\W*\d", table[0][1][0]):
             table = table[1:]
-        if table and all(_number(cell) is not None for cell in table[0][1]) and len(table[0][1]) >= len(required):
-            above = lines[table[0][0] - 2].lstrip("# ") if table[0][0] - 2 in comments else ""
-            keys = [_column_key(cell) for cell in above.split(separator) if cell.strip()]
-            if all(any(key.startswith(_column_key(name)) for key in keys) for name in required):  # as NumPy saves one
-                if set(required) <= set(header := [names.get(key, "") for key in keys]):
-                    return _rows(path, text, separator, header, table)
-            elif len(table[0][1]) == len(required):
-                return _rows(path, text, separator, required, table)
+        if not table or any(_number(cell) is None for cell in table[0][1]):
+            continue
+        above = lines[table[0][0] - 2] if table[0][0] - 1 in comments else ""  # where NumPy puts the header
+        header = [names.get(key, "") for cell in above.split(separator) if (key := _column_key(cell))]
+        if set(required) <= set(header):
+            return _rows(path, text, separator, header, table)
+        if len(table[0][1]) == len(required) and not _FOREIGN_UNIT.search(above):
+            return _rows(path, text, separator, required, table)
     first = next((line.strip() for line in lines if line.strip()), "")
     found = f"it begins with {first[:80]!r}" if first else "it is empty"
     raise InputError(f"{path} has no header row with the columns {', '.join(required)}, in metres: {found}.")

@@ -22,6 +22,8 @@ def points(tmp_path, content):
         "1.5, -2\n\n3, 0.25\n",
         "Morning round\n1,5;-2\n3;0,25\n",
         'x,y\n1.5,-2\n# not 5" wide, "left\n3,0.25\n',
+        '"name","x","y"\n"door",1.5,-2\n"# stairs",9,9\n"desk",3,0.25\n',
+        "# x (forward), y (left), in metres\n1.5,-2\n3,0.25\n",
         "# y,x\n-2,1.5\n0.25,3\n",
         'X (meters),Y (metres),note\n1.5,-2,"a, b" \n3,0.25,5" wide\n',
         "# two stops\n1.5  -2\n3 2.5e-1\n",

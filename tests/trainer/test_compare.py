@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from robotnav.cli.main import app
 from robotnav.errors import InputError
 from robotnav_trainer.comparison import table
+from robotnav_trainer.training.settings import resolve_settings
 
 SMALL = "worlds = 2\nrobots = 128\nbatch = 64\nvalidation_tasks = 1\nreplay = 20000\nsteps = 1000\n"
 REWARDS = """
@@ -79,6 +80,12 @@ def test_a_bad_grid_is_refused_before_any_run(compare, tmp_path, options, compla
     with pytest.raises(InputError, match=complaint):
         compare(*options)
     assert not (tmp_path / "out").exists()
+
+
+def test_rivals_of_sasr_train_on_its_tasks_unless_told_otherwise():
+    beside = resolve_settings(None, None, {"reward": "sparse", "crowded_share": 0.5}, on_gpu=False, rivals=["SASR"])
+    assert (beside.longest_route_m, beside.crowded_share) == (6, 0.5)
+    assert resolve_settings(None, None, {"reward": "sparse"}, on_gpu=False).longest_route_m == 30
 
 
 def test_the_table_by_hand(tmp_path):

@@ -216,7 +216,6 @@ class FeaturesWithFeedback(nn.Module):
         super().__init__()
         self.features, self.spec, limits = features, features.spec, features.spec.limits
         self.size, self.state_size = features.size + 3, features.state_size
-        self.depth_columns, self.place_columns = features.depth_columns, features.place_columns
         self.register_buffer("top_velocity", torch.tensor([limits.max_speed_m_s, limits.max_turn_rad_s]), False)
 
     def forward(self, sectors_m: Tensor, goal: Tensor, velocity: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:

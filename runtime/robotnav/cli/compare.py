@@ -36,7 +36,7 @@ def compare(
     workers: Annotated[int | None, typer.Option(metavar="N", min=1, max=1024, help="Default: one a core.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
-    """Train every combination of reward, learner and seed, score the bare policies, and write one table."""
+    """Compare rewards and learners. Trains every combination, scores the bare policies, and writes one table."""
     grid = list(itertools.product(_listed(seeds or ["0,1,2"]), _listed(algos), _listed(rewards)))
     if len(grid) > MAX_RUNS:
         raise InputError(f"That makes {len(grid)} runs. Split them into comparisons of at most {MAX_RUNS}.")
@@ -54,8 +54,10 @@ def compare(
     common = given(steps=steps, minutes=minutes, robot=robot, domain_randomisation=domain_randomisation)
     common |= given(sensor=sensor, oracle=oracle)
 
+    rivals = [reward for reward in _listed(rewards) if reward]
+
     def start(**flags: str | None) -> Checkpoint:
-        chosen = resolve_settings(preset, settings, common | given(**flags), on_gpu=False)
+        chosen = resolve_settings(preset, settings, common | given(**flags), on_gpu=False, rivals=rivals)
         return Checkpoint(settings=chosen, profile=load_profile(chosen.robot))
 
     starts = [start(seed=seed, algo=algo, reward=reward) for seed, algo, reward in grid]

@@ -47,7 +47,7 @@ def evaluate(
     picture: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the paths, failures first.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Score a policy in simulation, with the navigator that drives the robot."""
+    """Score a policy in simulation. It runs in the navigator that drives the robot."""
     if picture and not (picture.parent.is_dir() and picture.suffix.lower() in (".png", ".svg", ".pdf", ".jpg")):
         raise InputError(f"Cannot write the picture {picture}. Give a .png in a folder that exists.")
     if people and simulator == Simulator.MUJOCO:

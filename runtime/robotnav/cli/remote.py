@@ -3,6 +3,7 @@
 import contextlib
 import json
 import signal
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ import typer
 from robotnav.cli import view
 from robotnav.cli.console import Console
 from robotnav.cli.terminal import Terminal, write
-from robotnav.client import Robot
+from robotnav.client import POLL_S, Robot
 from robotnav.errors import HardwareError, InputError
 from robotnav.goals import as_text, check_timeout, parse_goals
 from robotnav.service.signals import Interrupted, Signals
@@ -29,6 +30,7 @@ Timeout = Annotated[
 ]
 Unattended = Annotated[bool, typer.Option("--unattended", help="Drive on when this terminal stops answering.")]
 
+RECONNECT_WAIT_S = 3.0
 TELEOP_KEYS = {"w": (1, 0), "s": (-1, 0), "a": (0, 1), "d": (0, -1), "q": (1, 1), "e": (1, -1)}
 """Forward and left, as signs."""
 TELEOP_KEYS |= {"up": (1, 0), "down": (-1, 0), "left": (0, 1), "right": (0, -1)}
@@ -79,8 +81,10 @@ def resume(state_dir: StateDir = None) -> None:
     """Clear latched faults. The robot stays where it is until the next goal."""
     with Robot(state_dir) as robot:
         robot.resume()
-        now = robot.status()
-    print(f"Resumed. {view.headline(now)}" if now["faults"] else "Resumed.")
+        give_up_s = time.monotonic() + RECONNECT_WAIT_S
+        while (now := robot.status())["faults"] and time.monotonic() < give_up_s:
+            time.sleep(POLL_S)
+    print(f"The latch is cleared, but the robot is still held. {now['message']}" if now["faults"] else "Resumed.")
 
 
 @commands.command()

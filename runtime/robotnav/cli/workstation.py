@@ -25,7 +25,7 @@ class Device(StrEnum):
 
 Robot = Annotated[str | None, typer.Option(metavar="P", help="Profile name or TOML file. Default: create2.")]
 Minutes = Annotated[float | None, typer.Option(metavar="M", help="Train for this long.")]
-Steps = Annotated[int | None, typer.Option(metavar="N", help="Train for this many steps; repeats exactly.")]
+Steps = Annotated[int | None, typer.Option(metavar="N", help="Train for this many steps.")]
 Preset = Annotated[str | None, typer.Option(metavar="NAME", help="thesis: the set-up of Miranda's thesis.")]
 SettingsFile = Annotated[Path | None, typer.Option(metavar="TOML", help="A file of settings; flags win.")]
 Sensor = Annotated[str | None, typer.Option(metavar="S", help="lidar (default), or camera: a simulated maze.")]
@@ -64,7 +64,7 @@ def train(
         Device, typer.Option(case_sensitive=False, help="auto takes CUDA if there is one.")
     ] = Device.AUTO,
 ) -> None:
-    """Train a policy in simulation, and leave the best one as DIR/policy.onnx."""
+    """Train a policy in simulation. The best one is left as DIR/policy.onnx."""
     began_s = time.monotonic()
     flags = given(robot=robot, algo=algo, reward=reward, potential=potential, seed=seed, minutes=minutes, steps=steps)
     flags |= given(target_success=target_success, maps=maps or None, start_from=start_from)
@@ -90,6 +90,8 @@ def train(
     else:
         refuse_occupied(out)
         chosen = resolve_settings(preset, settings, flags, on_gpu=gpu_is_on_offer(device))
+        if oracle and chosen.reward != "oracle":
+            raise InputError("--oracle has no effect with this reward. Add --algo ppo --reward oracle.")
         start = Checkpoint(settings=chosen, profile=load_profile(chosen.robot))
     hardware = choose_device(device, start.settings)
     last, signal_number = run.train(Ingredients.gather(start, resume), out, hardware, usable_cores(), began_s)

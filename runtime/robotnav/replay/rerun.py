@@ -7,7 +7,7 @@ from pathlib import Path
 from robotnav.errors import InputError
 from robotnav.geometry import Twist
 from robotnav.navigation.navigator import Navigator, NavigatorOptions
-from robotnav.navigation.policy import load_policy
+from robotnav.navigation.policy import Policy, load_policy
 from robotnav.navigation.policy_format import Steering
 from robotnav.replay.reader import Recording
 from robotnav.service.recording_format import POLICY_NAME, Bump, Gap, Goal, Step
@@ -79,4 +79,4 @@ def _policy(recording: Recording, path: Path | None) -> Steering:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / POLICY_NAME
         path.write_bytes(recorded)
-        return load_policy(recording.profile, path)
+        return Policy(path)  # it was checked against the robot before that drive

@@ -93,10 +93,11 @@ class Story:
             f"{self.recording.path}",
             f"{self.recording.profile.name}, {self.duration_s:.1f} s, {driven_m:.1f} m, {scans} scans",
         ]
-        if (hidden := len(self.moments) - MAX_LINES) > 0:
+        moments = [moment for moment in self.moments if _is_worth_telling(moment.event)]
+        if (hidden := len(moments) - MAX_LINES) > 0:
             lines.append(f"  ({hidden} earlier events)")
-        for time_s, pose, event in self.moments[-MAX_LINES:]:
-            lines.append(f"{time_s:8.1f} s  at {pose.x_m:6.2f},{pose.y_m:6.2f}  {_describe(event)}")
+        for time_s, pose, event in moments[-MAX_LINES:]:
+            lines.append(f"{time_s:8.1f} s  at {pose.x_m:z6.2f},{pose.y_m:z6.2f}  {_describe(event)}")
         lines += [f"{path.name} is damaged, and was read up to the damage." for path in sorted(self.recording.damaged)]
         return "\n".join([*lines, self.ending])
 
@@ -115,10 +116,13 @@ class Story:
             self._snapshot_every_s *= 2
 
 
+def _is_worth_telling(event: Event) -> bool:
+    """The end of a drive is told by its outcome, and the start by the first state after it."""
+    return not (isinstance(event, Goal) and event.goal is None) and getattr(event, "state", None) != "starting"
+
+
 def _describe(event: Event) -> str:
     match event:
-        case Goal(goal=None):
-            return "no goal"
         case Goal(goal=complex() as goal):
             return f"goal {goal.real:.2f}, {goal.imag:.2f}"
         case Bump():

@@ -7,6 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from robotnav.errors import RobotnavError
 from robotnav.settings import Settings
 from robotnav_trainer.algorithms._stepping import Ending, Environments, Layout
 from robotnav_trainer.plugins import choose
@@ -17,6 +18,11 @@ Metrics = Mapping[str, SupportsFloat]
 """Tensors may stay on their device until they are logged."""
 SHAPING = "shaping"
 """The key, among a learner's networks, of whatever shapes its reward."""
+
+
+class DivergedError(RobotnavError):
+    def __str__(self) -> str:
+        return "Training diverged. Lower learning_rate, or check that the reward is finite."
 
 
 class Recipe(Settings):

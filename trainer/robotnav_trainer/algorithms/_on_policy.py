@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution, Independent, Normal, OneHotCategorical
 
-from robotnav_trainer.algorithms import Learner, Recipe, Round, Workplace
+from robotnav_trainer.algorithms import DivergedError, Learner, Recipe, Round, Workplace
 from robotnav_trainer.algorithms._hardware import fastest_precision, in_precision
 from robotnav_trainer.algorithms._stepping import Ending, Layout, Step, Stepper
 
@@ -73,6 +73,8 @@ class Gatherer:
     @torch.no_grad()
     def gather(self, length: int) -> tuple[Rollout, list[Ending]]:
         stepper, head, first_memory = self._stepper, self._actor.head, self._memory
+        if not all(weights.isfinite().all() for weights in head.parameters()):
+            raise DivergedError
         steps, draws, log_probabilities, endings = [stepper.last], [], [], []
         for _ in range(length):
             hidden, self._memory = self._actor.hidden(stepper.last, self._memory)

@@ -86,7 +86,7 @@ def _work(pipe: Connection, learner: WorkerLearner, recipe: Recipe, part: int) -
     own = copy.deepcopy(learner.networks)
     with suppress(EOFError, ConnectionError):  # the run has ended
         workplace: Workplace = pipe.recv()
-        torch.manual_seed(workplace.seed + (part << 56))
+        torch.manual_seed(workplace.seed + 1 + part)
         try:
             stepper = Stepper(workplace.environments(part, recipe.workers))
             gatherer = Gatherer(stepper, own["actor"])  # type: ignore[arg-type]

@@ -15,6 +15,7 @@ _CRITIC_WEIGHT = 0.5
 
 class Learner:
     LOOP = WorkerLoop
+    RECURRENT = True
 
     def __init__(self, layout: Layout, recipe: Recipe) -> None:
         self._recipe = recipe

@@ -32,14 +32,14 @@ def run_name(settings: TrainSettings) -> str:
 def claim_folder(folder: Path, common: Checkpoint, starts: Sequence[Checkpoint], task_set: TaskSet) -> None:
     """Runs made on other terms must not end up in one table."""
     ends = np.array([(task.start.position, task.goal) for task in task_set.tasks]).round(3)
-    terms: dict[str, Any] = common.settings.model_dump(mode="json", exclude={"algo", "reward", "seed"})
+    terms = _terms_of(common.settings)
     terms |= {"format_version": 1, "robot": common.profile.model_dump(mode="json")}
     terms["tasks"] = hashlib.sha256(ends.tobytes()).hexdigest()
     sources = [Path(name.rpartition(":")[0]) for start in starts for name in start.settings.own_code.values()]
     for path in filter(Path.is_file, sources):
         terms[f"code in {path.name}"] = hashlib.sha256(path.read_bytes()).hexdigest()
     if (folder / TERMS_NAME).is_file():
-        earlier = json.loads((folder / TERMS_NAME).read_bytes())
+        earlier = _terms_of(TrainSettings()) | json.loads((folder / TERMS_NAME).read_bytes())
         differing = [key for key in earlier if terms.get(key, earlier[key]) != earlier[key]]
         if differing and any(folder.glob(f"*/{SCORES_NAME}")):
             raise InputError(f"The runs in {folder} were made with other {', '.join(differing)}. Choose another --out.")
@@ -47,6 +47,12 @@ def claim_folder(folder: Path, common: Checkpoint, starts: Sequence[Checkpoint],
     elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is neither empty nor a comparison. Choose another --out.")
     _save(folder, {TERMS_NAME: json.dumps(terms, indent=2).encode()})
+
+
+def _terms_of(settings: TrainSettings) -> dict[str, Any]:
+    """An oracle may join later, as its baselines must run first."""
+    varying = {"algo", "reward", "seed"} if settings.oracle else {"algo", "reward", "seed", "oracle"}
+    return settings.model_dump(mode="json", exclude=varying)
 
 
 def missing_jobs(folder: Path, starts: Sequence[Checkpoint], task_set: TaskSet) -> dict[str, Job]:

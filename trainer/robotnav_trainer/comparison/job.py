@@ -1,6 +1,5 @@
 """One run of a comparison. It has a process of its own, so that its crash or its random numbers touch no other."""
 
-import contextlib
 import json
 import os
 import pickle
@@ -22,7 +21,7 @@ from robotnav_trainer.evaluation.report import Summary, summarise_by_map
 from robotnav_trainer.evaluation.runner import Trial
 from robotnav_trainer.evaluation.task_sets import TaskSet
 from robotnav_trainer.training.arena import Score
-from robotnav_trainer.training.camera_arena import TEST_SEED, CameraArena
+from robotnav_trainer.training.camera_arena import TEST_SEED, play
 from robotnav_trainer.training.checkpoint import Checkpoint
 from robotnav_trainer.training.ingredients import Ingredients
 from robotnav_trainer.training.run import train
@@ -52,12 +51,15 @@ def run_pickled(job: bytes) -> Files:
 
 def main() -> None:
     threading.Thread(target=_end_with_the_parent, args=(os.getppid(),), daemon=True).start()
+    result_fd = os.dup(1)
+    os.dup2(2, 1)  # whatever a user's reward prints, here or in a worker, must not mix with the result
     try:
-        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
+        with tempfile.TemporaryDirectory() as folder:
             files = _train_and_score(pickle.load(sys.stdin.buffer), Path(folder))
     except RobotnavError as error:
         sys.exit(str(error))
-    pickle.dump(files, sys.stdout.buffer)
+    with open(result_fd, "wb") as result:
+        pickle.dump(files, result)
 
 
 def _end_with_the_parent(parent: int) -> None:
@@ -82,6 +84,6 @@ def _score(last: Checkpoint, folder: Path, task_set: TaskSet) -> Summary:
 
 
 def _score_in_the_maze(last: Checkpoint) -> Summary:
-    endings, _ = CameraArena(_MAZE_EPISODES).play(best_actor(last)[0], TEST_SEED)
+    endings, _ = play(best_actor(last)[0], _MAZE_EPISODES, TEST_SEED)
     score, spread = Score.of(endings), statistics.stdev(ending.total_reward for ending in endings)
-    return {"episodes": len(endings), "success": score.success, "return": score.points, "episode_sd": spread}
+    return {"episodes": len(endings), "success": score.success, "return": score.mean_return, "episode_sd": spread}

@@ -11,29 +11,31 @@ from robotnav.profile import Body
 from robotnav_trainer.algorithms._stepping import Ending, Layout
 from robotnav_trainer.sim.world import World
 
+SAMPLE_PATHS = 4
+
 
 class Score(NamedTuple):
     success: float
     collision: float
-    points: float | None = None
-    """The mean return, where that is the measure."""
+    mean_return: float | None = None
+    """Left out where rewards differ between runs, and so are no measure."""
 
     @classmethod
     def of(cls, endings: Iterable[Ending]) -> "Score":
-        _, success, collision, points = np.mean(list(endings) or [Ending(0, False, False, 0.0)], axis=0).tolist()
-        return cls(success, collision, points)
+        _, success, collision, mean_return = np.mean(list(endings) or [Ending(0, False, False, 0.0)], axis=0).tolist()
+        return cls(success, collision, mean_return)
 
     @property
     def merit(self) -> float:
         """What the best policy is picked by. A collision is worse than not arriving."""
-        return self.success - 2 * self.collision if self.points is None else self.points
+        return self.success - 2 * self.collision if self.mean_return is None else self.mean_return
 
     def as_metrics(self, prefix: str = "") -> dict[str, float]:
         named = zip(("success", "collision", "return"), self, strict=True)
         return {prefix + name: value for name, value in named if value is not None}
 
     def __str__(self) -> str:
-        rest = f"{self.collision:.1%} collide" if self.points is None else f"{self.points:.1f} points an episode"
+        rest = f"{self.collision:.1%} collide" if self.mean_return is None else f"return {self.mean_return:.1f}"
         return f"{self.success:.0%} arrive, {rest}"
 
 

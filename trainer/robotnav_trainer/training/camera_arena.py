@@ -12,7 +12,7 @@ from robotnav_trainer.algorithms._on_policy import Gatherer
 from robotnav_trainer.algorithms._stepping import Change, Ending, Layout, Stepper
 from robotnav_trainer.export import policy_file, traced_graph
 from robotnav_trainer.sim.camera_maze import BODY, DEPTHS, EPISODE_STEPS, GOAL_POINTS, MOVES, SIDE, CameraMaze, cells
-from robotnav_trainer.training.arena import SamplePath, Score
+from robotnav_trainer.training.arena import SAMPLE_PATHS, SamplePath, Score
 
 _PICTURE = 3 * SIDE * SIDE
 _SEEN = _PICTURE + 4
@@ -28,7 +28,6 @@ LAYOUT = Layout(
     reward_scale=0.2,
 )
 _VALIDATION_SEED, TEST_SEED = 1 << 62, 1 << 63
-_SAMPLE_PATHS = 4
 
 
 class CameraEnvironments:
@@ -36,11 +35,10 @@ class CameraEnvironments:
 
     layout = LAYOUT
 
-    def __init__(self, agents: int, seed: int, staggered: bool = True) -> None:
-        """Staggered agents begin at different times of their first episode, so that endings come evenly."""
+    def __init__(self, agents: int, seed: int) -> None:
         self.maze = CameraMaze(agents, seed)
-        self._steps = np.arange(agents) * EPISODE_STEPS // agents * staggered
-        self._points, self._arrived = np.zeros(agents), np.zeros(agents, bool)
+        self._steps = np.zeros(agents, int)
+        self._points, self.arrived = np.zeros(agents), np.zeros(agents, bool)
 
     def observe(self) -> Tensor:
         pictures, depths_m = self.maze.look()
@@ -56,9 +54,9 @@ class CameraEnvironments:
         self._points = self.maze.step(commands) * ~restarted
         self.maze.restart(restarted)
         self._steps = (self._steps + 1) * ~restarted
-        self._arrived = (self._arrived | (self._points >= GOAL_POINTS)) & ~restarted
+        self.arrived = (self.arrived | (self._points >= GOAL_POINTS)) & ~restarted
         never = np.zeros_like(restarted)
-        return Change(self._points, restarted, never, self._steps == EPISODE_STEPS, self._arrived, never)
+        return Change(self._points, restarted, never, self._steps == EPISODE_STEPS, self.arrived, never)
 
 
 class CameraArena:
@@ -67,28 +65,27 @@ class CameraArena:
     def __init__(self, episodes: int) -> None:
         self._episodes = episodes
 
-    def play(self, actor: Any, seed: int) -> tuple[list[Ending], list[SamplePath]]:
-        """The agent draws its moves as in training. A path ends where it first reaches the goal."""
-        environments = CameraEnvironments(self._episodes, seed, staggered=False)
-        gatherer, agents, poses = Gatherer(Stepper(environments), actor), environments.maze.agents[:_SAMPLE_PATHS], []
-        arrivals = []
-        with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
-            for _ in range(EPISODE_STEPS):
-                poses.append(np.column_stack([agents["x_m"], agents["y_m"], agents["heading_rad"]]))
-                rollout, endings = gatherer.gather(1)
-                arrivals.append(rollout.steps.rewards[1, : len(agents)] >= GOAL_POINTS * LAYOUT.reward_scale)
-        (goal, _), paths = cells("G")[0], []
-        for path, at_goal in zip(np.stack(poses, axis=1), np.stack(arrivals, axis=1), strict=True):
-            end = at_goal.argmax() + 1 if at_goal.any() else None
-            paths.append(SamplePath(environments.maze.world, BODY, goal, path[:end], at_goal.any()))
-        return endings, paths
-
     def validate(self, actor: nn.Module) -> tuple[Score, list[SamplePath]]:
-        endings, paths = self.play(actor, _VALIDATION_SEED)
+        endings, paths = play(actor, self._episodes, _VALIDATION_SEED)
         return Score.of(endings), paths
 
     def export(self, actor: Any, made_by: dict[str, Any]) -> bytes:
         example = (torch.zeros(1, LAYOUT.actor_inputs), torch.zeros(1, actor.state_size))
         graph = traced_graph(actor, example, ("observation", "state"), ("chances", "next_state"))
         return policy_file(graph, json.dumps({"format_version": 1, "sensor": "camera", "made_by": made_by}))
+
+
+def play(actor: Any, episodes: int, seed: int) -> tuple[list[Ending], list[SamplePath]]:
+    """The agent draws its moves as in training. A path ends where it first reaches the goal."""
+    environments, poses, arrivals = CameraEnvironments(episodes, seed), [], []
+    gatherer, shown = Gatherer(Stepper(environments), actor), environments.maze.agents[:SAMPLE_PATHS]
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        for _ in range(EPISODE_STEPS):
+            poses.append(np.column_stack([shown["x_m"], shown["y_m"], shown["heading_rad"]]))
+            _, endings = gatherer.gather(1)
+            arrivals.append(environments.arrived[:SAMPLE_PATHS])
+    (goal, _), paths = cells("G")[0], []
+    for path, arrived in zip(np.stack(poses, axis=1), np.stack(arrivals, axis=1), strict=True):
+        paths.append(SamplePath(environments.maze.world, BODY, goal, path[: (~arrived).sum() + 1], arrived.any()))
+    return endings, paths

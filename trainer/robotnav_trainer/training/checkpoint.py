@@ -28,13 +28,13 @@ class Best(Settings):
     steps: int
     success: float
     collision: float
-    points: float | None = None
+    mean_return: float | None = None
     top_merit: float = -2.0
     """The highest of any validation so far. This actor may lie a little below it."""
 
     @property
     def score(self) -> Score:
-        return Score(self.success, self.collision, self.points)
+        return Score(self.success, self.collision, self.mean_return)
 
 
 class Checkpoint(Settings):

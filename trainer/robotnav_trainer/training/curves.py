@@ -13,7 +13,7 @@ _PANELS = ("success", "collision", "return", "value", "critic_loss")
 
 def draw_learning(rows: Sequence[dict[str, float]], paths: Sequence[SamplePath], file: Path) -> None:
     figure = Figure(figsize=(15, 7))
-    figure.subplots_adjust(0.04, 0.05, 0.99, 0.95, wspace=0.2, hspace=0.3)
+    figure.subplots_adjust(0.04, 0.05, 0.99, 0.95, wspace=0.27, hspace=0.3)
     for column, metric in enumerate(_PANELS):
         axes = figure.add_subplot(2, len(_PANELS), column + 1, xlabel="million steps", title=metric.replace("_", " "))
         for name, style, label in ((metric, "-", "training"), (f"validation_{metric}", "o", "validation")):

@@ -12,6 +12,7 @@ from robotnav_trainer.sim.world import World
 from robotnav_trainer.training.checkpoint import Checkpoint, Weights, load_checkpoint
 from robotnav_trainer.training.settings import TrainSettings
 
+_SHAPING_TERMS = ("reward", "sasr_bandwidth", "sasr_features")
 _ORACLE_TERMS = ("discount", "critic_hidden", "inputs", "field_of_view_deg", "critic_sees_truth")
 
 
@@ -30,7 +31,7 @@ class Ingredients(NamedTuple):
         if settings.sensor == "camera":
             _check_for_camera(settings)
         if not networks:
-            networks = _earlier_networks(settings) | _oracle_potential(settings)
+            networks = _earlier_networks(settings) | _oracle_potential(start)
         return cls(start, reward, [load_ros_map(path) for path in settings.maps], networks, resumed)
 
 
@@ -45,12 +46,13 @@ def _earlier_networks(settings: TrainSettings) -> Weights:
     if not settings.start_from:
         return {}
     earlier = load_checkpoint(Path(settings.start_from))
-    same_reward = earlier.settings.reward == settings.reward
-    return {name: value for name, value in earlier.networks.items() if same_reward or not name.startswith(SHAPING)}
+    same_shaping = all(getattr(earlier.settings, key) == getattr(settings, key) for key in _SHAPING_TERMS)
+    return {name: value for name, value in earlier.networks.items() if same_shaping or not name.startswith(SHAPING)}
 
 
-def _oracle_potential(settings: TrainSettings) -> Weights:
+def _oracle_potential(start: Checkpoint) -> Weights:
     """Whichever of the earlier run's networks has learned the unshaped return."""
+    settings = start.settings
     if settings.reward != "oracle":
         return {}
     remedy = "Give --oracle the folder of a long run with --algo ppo and --reward grando or learned."
@@ -62,4 +64,6 @@ def _oracle_potential(settings: TrainSettings) -> Weights:
         raise InputError(f"{settings.oracle} has no value function of the unshaped reward. {remedy}")
     if differing := [key for key in _ORACLE_TERMS if getattr(earlier.settings, key) != getattr(settings, key)]:
         raise InputError(f"{settings.oracle} was trained with another {', '.join(differing)}. Use the same.")
+    if (earlier.profile.body, earlier.profile.limits) != (start.profile.body, start.profile.limits):
+        raise InputError(f"{settings.oracle} was trained for another robot. Use the same.")
     return {SHAPING + name.removeprefix(source): x for name, x in earlier.networks.items() if name.startswith(source)}

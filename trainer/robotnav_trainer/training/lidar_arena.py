@@ -21,13 +21,11 @@ from robotnav_trainer.features import FeatureModule, Features, FeaturesWithFeedb
 from robotnav_trainer.rewards import Reward, Transition
 from robotnav_trainer.rewards._thesis import ARRIVAL
 from robotnav_trainer.sim.batch import EXAM, PRIVILEGED_SIZE, BatchSimulator, Curriculum, spec_for
-from robotnav_trainer.sim.course import training_course, validation_course
+from robotnav_trainer.sim.course import Course, training_course, validation_course
 from robotnav_trainer.sim.episodes import ARRIVED, COLLIDED, RUNNING
 from robotnav_trainer.sim.world import World
-from robotnav_trainer.training.arena import SamplePath, Score
+from robotnav_trainer.training.arena import SAMPLE_PATHS, SamplePath, Score
 from robotnav_trainer.training.settings import TrainSettings
-
-_SAMPLE_PATHS = 4
 
 
 class LidarArena:
@@ -50,18 +48,19 @@ class LidarArena:
             arrival_reward=ARRIVAL,
         )
 
-    def environments(
-        self, reward: Reward, own_maps: list[World], seed: int, device: torch.device, cores: int, part: int, parts: int
-    ) -> "LidarEnvironments":
-        settings, profile = self._settings, self._profile
+    def training_course(self, own_maps: list[World], cores: int, part: slice) -> Course:
+        settings, body = self._settings, self._profile.body
         worlds, sides_m = settings.worlds, settings.world_sides_m
         if not settings.domain_randomisation:
             worlds, sides_m = 1, sides_m[len(sides_m) // 2 :]
-        picked, longest_m = slice(part, None, parts), settings.longest_route_m
-        course = training_course(profile.body, settings.seed, worlds, own_maps, cores, sides_m, picked, longest_m)
+        return training_course(body, settings.seed, worlds, own_maps, cores, sides_m, part, settings.longest_route_m)
+
+    def environments(
+        self, course: Course, reward: Reward, robots: int, seed: int, device: torch.device, cores: int
+    ) -> "LidarEnvironments":
+        settings, threads = self._settings, cores if device.type == "cuda" else 1
         curriculum = Curriculum(**settings.model_dump(include=set(Curriculum._fields)))
-        robots, threads = math.ceil(settings.robots / parts), cores if device.type == "cuda" else 1
-        simulator = BatchSimulator(profile, course, robots, seed + (part << 56), curriculum, threads, self._sectors)
+        simulator = BatchSimulator(self._profile, course, robots, seed, curriculum, threads, self._sectors)
         features = copy.deepcopy(self._features)
         return LidarEnvironments(simulator, features, self.layout, lambda step: reward(step, settings.discount), device)
 
@@ -84,7 +83,7 @@ class LidarArena:
             poses.append(exam.poses())
         arrived, collided = (exam.episodes["outcome"] == outcome for outcome in (ARRIVED, COLLIDED))
         paths = []
-        for index in range(0, len(commands), len(commands) // _SAMPLE_PATHS + 1):
+        for index in range(0, len(commands), len(commands) // SAMPLE_PATHS + 1):
             world, goal = exam.course.task_of(index)
             paths.append(SamplePath(world, self._profile.body, goal, np.array(poses)[:, index], arrived[index]))
         return Score(float(arrived.mean()), float(collided.mean())), paths

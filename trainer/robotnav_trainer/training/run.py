@@ -9,8 +9,8 @@ import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from robotnav.errors import RobotnavError
 from robotnav.service.signals import Signals
+from robotnav_trainer.algorithms import DivergedError
 from robotnav_trainer.training.checkpoint import Checkpoint
 from robotnav_trainer.training.ingredients import Ingredients
 from robotnav_trainer.training.run_folder import RunFolder, open_run_folder
@@ -21,6 +21,8 @@ LEARNING_SUCCESS = 0.3
 """A run that validates below this in its second half is not learning."""
 _VALIDATE_AT = (0.2, 0.5, 0.8, 1.0)
 """Shares of the run."""
+_FIRST_VALIDATION_STEPS = 75_000
+"""An earlier policy is seldom the best, and is slow to validate, as it uses up every time limit."""
 _TARGET_CHECK_STEPS = 50_000
 _TRAINING_HANDICAP = 0.1
 """Training episodes are harder than validation, by about this share: no use validating for a target before that."""
@@ -79,12 +81,14 @@ def _learn(
             metrics = trainer.run_round(done_share())
             share = 1.0 if caught else done_share()
             near_target = passed(_TARGET_CHECK_STEPS) and trainer.training_score.success + _TRAINING_HANDICAP >= target
+            if trainer.steps < _FIRST_VALIDATION_STEPS:
+                due = [later for later in due if later > share or later == 1]
             validating = share >= due[0] or near_target
             if not validating and not passed(_LOG_STEPS):
                 continue
             row = {name: float(metric) for name, metric in metrics.items()} | trainer.training_score.as_metrics()
             if not math.isfinite(sum(row.values())):
-                raise RobotnavError("Training diverged. Lower learning_rate, or check that the reward is finite.")
+                raise DivergedError
             if validating:
                 score = trainer.validate()
                 row |= score.as_metrics("validation_")

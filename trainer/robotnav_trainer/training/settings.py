@@ -1,5 +1,6 @@
 """What a training run can be told. Flags override a TOML file, which overrides a preset and these defaults."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,7 +11,6 @@ from robotnav.files import named_in
 from robotnav.settings import read_toml, validate
 from robotnav_trainer.algorithms import Recipe, learner_defaults, learner_named
 from robotnav_trainer.algorithms._off_policy import ReplayLoop
-from robotnav_trainer.algorithms._workers import WorkerLoop
 from robotnav_trainer.rewards import reward_defaults
 from robotnav_trainer.sim.batch import Curriculum
 from robotnav_trainer.sim.course import LONGEST_ROUTE_M
@@ -32,7 +32,7 @@ class TrainSettings(Recipe):
     """For the reward `oracle`: the folder of the run whose value function it takes."""
     seed: int = Field(0, ge=0, lt=2**31)
     steps: int | None = Field(None, ge=1000)
-    """Simulator steps, summed over robots. The same seed and steps give the same policy."""
+    """Simulator steps, summed over robots. The same seed and steps give the same policy, unless there are workers."""
     minutes: float | None = Field(None, gt=0, le=100_000)
     """Wall time. With neither this nor `steps`, a run takes `DEFAULT_STEPS`."""
     target_success: float | None = Field(None, gt=0, le=1)
@@ -69,7 +69,7 @@ class TrainSettings(Recipe):
 
     @property
     def is_recurrent(self) -> bool:
-        return learner_named(self.algo).LOOP is WorkerLoop
+        return getattr(learner_named(self.algo), "RECURRENT", False)
 
     @property
     def suits_a_gpu(self) -> bool:
@@ -88,10 +88,15 @@ def given_settings(preset: str | None, file: Path | None, flags: dict[str, Any])
     return values | _anchored(flags, "train", Path())
 
 
-def resolve_settings(preset: str | None, file: Path | None, flags: dict[str, Any], on_gpu: bool) -> TrainSettings:
+def resolve_settings(
+    preset: str | None, file: Path | None, flags: dict[str, Any], on_gpu: bool, rivals: Sequence[str] = ()
+) -> TrainSettings:
+    """`rivals` are the rewards that this run is compared with. Their defaults hold too, or the tasks would differ."""
     values = given_settings(preset, file, flags)
     asked = TrainSettings.model_validate(values)
-    defaults = learner_defaults(asked.algo) | reward_defaults(asked.reward)
+    defaults = learner_defaults(asked.algo)
+    for reward in (*rivals, asked.reward):
+        defaults = defaults | reward_defaults(reward)
     defaults |= GPU_DEFAULTS if on_gpu and asked.suits_a_gpu else {}
     defaults |= CAMERA_DEFAULTS if asked.sensor == "camera" else {}
     return TrainSettings.model_validate(defaults | values)

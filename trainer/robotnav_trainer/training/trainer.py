@@ -3,14 +3,21 @@
 import copy
 import math
 from collections import deque
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import torch
 
 from robotnav.errors import InputError
-from robotnav_trainer.algorithms import Learner, Metrics, Workplace, learner_named, set_learning_rate
+from robotnav_trainer.algorithms import (
+    SHAPING,
+    DivergedError,
+    Learner,
+    Metrics,
+    Workplace,
+    learner_named,
+    set_learning_rate,
+)
 from robotnav_trainer.algorithms._hardware import use_one_thread
 from robotnav_trainer.algorithms._networks import follow
 from robotnav_trainer.algorithms._stepping import Ending, Environments
@@ -42,14 +49,11 @@ class Trainer:
             self._learner = learner_named(start.settings.algo)(arena.layout, start.settings)
         self._restore(ingredients.networks)
         self._averaged = copy.deepcopy(self._learner.actor).requires_grad_(False)
-        environments: Callable[[int, int], Environments] = partial(_mazes, start.settings.robots, seed)
         if isinstance(arena, LidarArena):
             arena.try_out(ingredients.reward)  # before the run has a folder
-            unexamined = LidarArena(start.settings, start.profile)  # light enough to send to a worker
-            environments = partial(
-                unexamined.environments, ingredients.reward, ingredients.own_maps, seed, device, cores
-            )
-        workplace = Workplace(environments, seed, device, cores, start.replay)
+        workplace = Workplace(
+            partial(_environments, ingredients, seed, device, cores), seed, device, cores, start.replay
+        )
         self._loop = self._learner.LOOP(self._learner, start.settings, workplace)
 
     def run_round(self, done_share: float) -> Metrics:
@@ -94,10 +98,13 @@ class Trainer:
         self._loop.close()
 
     def _restore(self, networks: Weights) -> None:
+        new = self._learner.networks.state_dict()
+        if not all(name.startswith(SHAPING) for name in networks):
+            new = {name: weights for name, weights in new.items() if name.startswith(SHAPING)}
         try:
-            self._learner.networks.load_state_dict(self._learner.networks.state_dict() | networks)
+            self._learner.networks.load_state_dict(new | networks)
         except RuntimeError as error:
-            remedy = "Use the same algo, sensor, inputs, actor_hidden and critic_hidden."
+            remedy = "Use the same algo, sensor, inputs, and sizes of the networks."
             raise InputError(
                 f"The networks of {self._start.settings.start_from} have another shape. {remedy}"
             ) from error
@@ -113,7 +120,7 @@ def best_actor(checkpoint: Checkpoint) -> tuple[torch.nn.Module, Arena]:
     if checkpoint.best:
         learner.actor.load_state_dict(checkpoint.best.actor)
     if not all(weights.isfinite().all() for weights in learner.actor.parameters()):
-        raise InputError("This run diverged, and has no policy. Train again with a lower learning_rate.")
+        raise DivergedError
     return learner.actor, arena
 
 
@@ -138,5 +145,12 @@ def _arena_of(checkpoint: Checkpoint) -> Arena:
     return LidarArena(settings, checkpoint.profile)
 
 
-def _mazes(agents: int, seed: int, part: int, parts: int) -> CameraEnvironments:
-    return CameraEnvironments(math.ceil(agents / parts), seed + (part << 56))
+def _environments(
+    ingredients: Ingredients, seed: int, device: torch.device, cores: int, part: int, parts: int
+) -> Environments:
+    robots, seed = math.ceil(ingredients.start.settings.robots / parts), seed + (part << 56)
+    arena = _arena_of(ingredients.start)
+    if not isinstance(arena, LidarArena):
+        return CameraEnvironments(robots, seed)
+    course = arena.training_course(ingredients.own_maps, cores, slice(part, None, parts))
+    return arena.environments(course, ingredients.reward, robots, seed, device, cores)
