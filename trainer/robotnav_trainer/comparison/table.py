@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from rich import box
-from rich.table import Table
+from rich.table import Column, Table
 
 from robotnav_trainer.comparison.job import SCORES_NAME
 from robotnav_trainer.evaluation.pictures import save
@@ -59,7 +59,7 @@ def save_table(groups: Groups, folder: Path) -> None:
 
 
 def as_table(groups: Groups) -> Table:
-    table = Table("algo", "reward", box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table("algo", Column("reward", overflow="fold"), box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
     for heading in ("seeds", *map(_HEADINGS.__getitem__, _scores(groups))):
         table.add_column(heading, justify="right", no_wrap=True)
     for name, runs in groups.items():
