@@ -1,6 +1,6 @@
 """SASR against plain SAC on Gymnasium's MountainCarContinuous, with 100 at the flag and no other reward.
 
-    python benchmarks/mountain_car.py [--steps 100000]
+    python benchmarks/mountain_car.py [--steps 120000]
 
 The last line is one JSON object: of 100 episodes without exploration, the share that reach the flag, for each seed.
 """
@@ -57,7 +57,7 @@ def run(steps: int, reward: str, seed: int) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--steps", type=int, default=120_000)
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     with ProcessPoolExecutor() as pool:
