@@ -41,11 +41,15 @@ def test_the_oracle_is_an_earlier_runs_unshaped_value_function_and_stays_so(trai
 def test_apponav_survives_a_closed_terminal_leaves_no_worker_and_resumes_to_a_policy_with_memory(tmp_path):
     (tmp_path / "small.toml").write_text(SMALL.replace("batch = 64", "batch = 1024"))
     folder, options = tmp_path / "run", ["--settings", tmp_path / "small.toml", "--algo", "apponav", "--steps", "60000"]
-    with subprocess.Popen([ROBOTNAV, "train", "--out", folder, *options], start_new_session=True) as process:
+    keyboard, terminal = os.openpty()
+    command = [ROBOTNAV, "train", "--out", folder, *options]
+    with subprocess.Popen(command, start_new_session=True, stdout=terminal, stderr=terminal) as process:
         wait_until(lambda: (folder / "metrics.jsonl").exists() and metrics(folder), 180)
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         workers = [pid for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
         os.killpg(process.pid, signal.SIGHUP)
+        os.close(keyboard)
+        os.close(terminal)
         assert process.wait(120) == 129
     assert len(workers) == 2
     assert not any(Path(f"/proc/{pid}").exists() for pid in workers)

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import sys
 import time
 from enum import StrEnum, auto
@@ -96,6 +97,8 @@ def train(
     hardware = choose_device(device, start.settings)
     last, signal_number = run.train(Ingredients.gather(start, resume), out, hardware, usable_cores(), began_s)
     assert last.best is not None  # every run ends with a validation
+    if signal_number == signal.SIGHUP:  # nobody is there to tell
+        raise typer.Exit(128 + signal_number)
     print(f"{out / POLICY_NAME}: {last.best.score} in validation.")
     if signal_number:
         again = [word for key, value in last.settings.own_code.items() for word in (f"--{key}", value)]

@@ -1,6 +1,7 @@
 """A training run from start to `policy.onnx`: its schedule and its progress bar."""
 
 import math
+import signal
 import time
 from contextlib import closing
 from pathlib import Path
@@ -80,6 +81,7 @@ def _learn(
             steps_before = trainer.steps
             metrics = trainer.run_round(done_share())
             share = 1.0 if caught else done_share()
+            console.quiet |= signal.SIGHUP in caught  # writing to a closed terminal would fail
             near_target = passed(_TARGET_CHECK_STEPS) and trainer.training_score.success + _TRAINING_HANDICAP >= target
             if trainer.steps < _FIRST_VALIDATION_STEPS:
                 due = [later for later in due if later > share or later == 1]
