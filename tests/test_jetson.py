@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tarfile
 import tomllib
 import zipfile
 from fnmatch import fnmatch
@@ -48,8 +47,7 @@ def test_the_image_gets_the_runtime_with_its_policies_and_no_trainer(tmp_path):
 
 
 def test_a_wheel_built_from_the_sdist_has_the_policies_and_profiles(tmp_path):
-    with tarfile.open(build(ROOT, "sdist", tmp_path / "sdist")) as sdist:
-        sdist.extractall(tmp_path / "src", filter="data")
+    shutil.unpack_archive(build(ROOT, "sdist", tmp_path / "sdist"), tmp_path / "src")
     wheel = build(next((tmp_path / "src").iterdir()), "wheel", tmp_path / "wheel")
     assert set(zipfile.ZipFile(wheel).namelist()) >= SHIPPED
 
