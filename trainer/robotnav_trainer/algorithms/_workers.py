@@ -46,8 +46,9 @@ class WorkerLoop:
                 self._pipes.append(ours)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        pickled = cloudpickle.dumps(workplace)  # with the code of a user's reward
         for pipe in self._pipes:
-            pipe.send_bytes(cloudpickle.dumps(workplace))  # with the code of a user's reward
+            pipe.send_bytes(pickled)
 
     def run_round(self) -> Round:
         ready = wait(self._pipes)

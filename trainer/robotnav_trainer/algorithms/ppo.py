@@ -50,7 +50,6 @@ class Learner:
         self.networks = nn.ModuleDict({"actor": self.actor, CRITIC: self.critic})
         # As in the paper, the potential begins as a copy of the critic. The oracle's weights are loaded over it.
         self.potential = copy.deepcopy(self.critic) if recipe.reward in ("learned", "oracle") else None
-        self._learns_potential = recipe.reward == "learned"
         if self.potential:
             self.networks[SHAPING] = self.potential
         self.optimisers = [adam(self.networks)]
@@ -78,7 +77,7 @@ class Learner:
         rewards, targets = steps.rewards[1:], dict[nn.Module, Tensor]()
         if self.potential:
             potentials = self.potential(steps.next_observations)[..., 0].float()
-            if self._learns_potential:
+            if self._recipe.reward == "learned":
                 targets[self.potential] = potentials[:-1] + advantages(rewards, potentials, steps, self._recipe)
             rewards = surprises(rewards, potentials, steps, self._recipe.discount)
         values = self.critic(steps.next_observations)[..., 0].float()

@@ -43,7 +43,8 @@ def finished_runs(folder: Path) -> Groups:
     for path in sorted(folder.glob(f"*_seed*/{SCORES_NAME}")):
         metrics = list(map(json.loads, (path.parent / METRICS_NAME).read_bytes().splitlines()))
         groups[path.parent.name.rpartition("_seed")[0]].append(Run(json.loads(path.read_bytes()), metrics))
-    return dict(sorted(groups.items(), key=lambda group: -_mean_and_spread(group[1], _main_score(groups))[0]))
+    main = "return" if "return" in _scores(groups) else "success"
+    return dict(sorted(groups.items(), key=lambda group: -_mean_and_spread(group[1], main)[0]))
 
 
 def save_table(groups: Groups, folder: Path) -> None:
@@ -88,10 +89,6 @@ def draw_curves(groups: Groups, file: Path) -> None:
 def _scores(groups: Groups) -> list[str]:
     """Lidar runs have no return, as each has its own reward, and camera runs have little else."""
     return [score for score in _HEADINGS if all(score in runs[0].scores for runs in groups.values())]
-
-
-def _main_score(groups: Groups) -> str:
-    return "return" if "return" in _scores(groups) else "success"
 
 
 def _figure(runs: list[Run], score: str) -> str:

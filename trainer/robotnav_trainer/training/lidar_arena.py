@@ -82,10 +82,10 @@ class LidarArena:
             exam.step(commands)
             poses.append(exam.poses())
         arrived, collided = (exam.episodes["outcome"] == outcome for outcome in (ARRIVED, COLLIDED))
-        paths = []
+        paths, tracks = [], np.stack(poses, axis=1)
         for index in range(0, len(commands), len(commands) // SAMPLE_PATHS + 1):
             world, goal = exam.course.task_of(index)
-            paths.append(SamplePath(world, self._profile.body, goal, np.array(poses)[:, index], arrived[index]))
+            paths.append(SamplePath(world, self._profile.body, goal, tracks[index], arrived[index]))
         return Score(float(arrived.mean()), float(collided.mean())), paths
 
     def export(self, actor: nn.Module, made_by: dict[str, Any]) -> bytes:
