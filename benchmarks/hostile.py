@@ -29,7 +29,7 @@ from robotnav.errors import RobotnavError
 from robotnav.geometry import STOP
 from robotnav.profile import load_profile
 from robotnav.state_folder import SOCKET_NAME
-from robotnav_trainer.cores import usable_cores
+from robotnav_trainer.processes import usable_cores
 from robotnav_trainer.sim.tasks import generated_tasks
 from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, DeployProcess, wait_until
 from robotnav_trainer.sim.virtual.rig import VirtualRig

@@ -56,7 +56,7 @@ def building(random: np.random.Generator, index: int, people: int = 0, robot: st
     profile = load_profile(robot)
     task = None
     while task is None:
-        world = generate_world(random, profile.body, index, enlarge=1.6)
+        world = generate_world(random, profile.body, index, side_m=random.uniform(20, 36))
         task = next(draw_tasks(world, profile.body, random, (5.0, 40.0), goals=3, winding=False), None)
     space = FreeSpace.of(world, profile.body)
     field = space.routes_to(space.cell_at(task.goal), wall_cost=2.0)

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +18,7 @@ from robotnav_trainer.evaluation.runner import Trial, run_trial
 from robotnav_trainer.evaluation.task_sets import load_tasks
 from robotnav_trainer.sim.scenes import dead_end, demo_room
 from robotnav_trainer.sim.tasks import Task, generated_tasks
+from robotnav_trainer.sim.virtual.deploy_process import ROBOTNAV, wait_until
 from robotnav_trainer.sim.world import World, box
 
 CREATE = load_profile("create2")
@@ -69,6 +73,14 @@ def test_results_repeat_exactly_on_any_number_of_workers():
     trial, tasks = Trial(CREATE, None, Conditions(drift=True, people=3)), generated_tasks(CREATE.body, 3)
     for one, other in zip(run_trial(trial, tasks, 1), run_trial(trial, tasks, 2), strict=True):
         assert np.array_equal(one.path, other.path)
+
+
+def test_a_killed_eval_leaves_no_worker_behind():
+    with subprocess.Popen([ROBOTNAV, "eval", "--episodes", "60"], stdout=subprocess.PIPE) as process:
+        wait_until(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text, 90)
+        time.sleep(0.5)
+        process.kill()
+        assert process.communicate(timeout=20)[0] == b""  # a worker would hold the pipe open
 
 
 def test_the_shipped_policy_solves_generated_tasks():

@@ -8,7 +8,10 @@ from typer.testing import CliRunner
 
 from robotnav.cli.main import app
 from robotnav.errors import InputError
-from robotnav_trainer.comparison import table
+from robotnav.profile import load_profile
+from robotnav_trainer.comparison import grid, table
+from robotnav_trainer.evaluation.task_sets import TaskSet
+from robotnav_trainer.training.checkpoint import Checkpoint
 from robotnav_trainer.training.settings import resolve_settings
 
 SMALL = "worlds = 2\nrobots = 128\nbatch = 64\nvalidation_tasks = 1\nreplay = 20000\nsteps = 1000\n"
@@ -52,8 +55,6 @@ def test_it_survives_a_crashed_run_and_makes_no_finished_one_twice(compare, tmp_
 
 
 def test_two_dask_workers_need_none_of_the_users_files(compare, tmp_path, monkeypatch):
-    from robotnav_trainer.comparison import grid
-
     run_jobs = grid.run_jobs
 
     def without_the_file(*arguments):
@@ -80,6 +81,21 @@ def test_a_bad_grid_is_refused_before_any_run(compare, tmp_path, options, compla
     with pytest.raises(InputError, match=complaint):
         compare(*options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_setting_that_only_one_learner_would_notice_still_needs_another_folder(tmp_path):
+    def claim(**flags):
+        common, start = (
+            Checkpoint(settings=resolve_settings(None, None, flags | more, False), profile=load_profile("create2"))
+            for more in ({}, {"algo": "ppo"})
+        )
+        grid.claim_folder(tmp_path, common, [start], TaskSet([], []))
+
+    claim()
+    (tmp_path / "ppo_combined_seed0").mkdir()
+    (tmp_path / "ppo_combined_seed0" / "scores.json").touch()
+    with pytest.raises(InputError, match="other batch for ppo"):
+        claim(batch=512)  # the default of SAC, but not of PPO
 
 
 def test_rivals_of_sasr_train_on_its_tasks_unless_told_otherwise():

@@ -32,7 +32,7 @@ def test_a_run_leaves_its_folder_whole_and_the_same_seed_repeats_it_on_any_numbe
     assert [opset.version for opset in model.opset_import] == [13]
     assert load_policy(load_profile("create2"), first / "policy.onnx").spec.made_by["settings"]["reward"] == "combined"
 
-    monkeypatch.setattr("robotnav_trainer.cores.usable_cores", lambda: 1)
+    monkeypatch.setattr("robotnav_trainer.processes.usable_cores", lambda: 1)
     assert (train("again", "--steps", 7000) / "policy.onnx").read_bytes() == (first / "policy.onnx").read_bytes()
     assert not torch.equal(weights(train("other", "--steps", 7000, "--seed", 1)), weights(first))
 

@@ -53,7 +53,6 @@ def compare(
 
     common = given(steps=steps, minutes=minutes, robot=robot, domain_randomisation=domain_randomisation)
     common |= given(sensor=sensor, oracle=oracle)
-
     rivals = [reward for reward in _listed(rewards) if reward]
 
     def start(**flags: str | None) -> Checkpoint:
@@ -65,11 +64,11 @@ def compare(
     if in_maze and (tasks or episodes):
         raise InputError("A camera policy is scored in its maze. Leave out --tasks and --episodes.")
     task_set = TaskSet([], []) if in_maze else load_tasks(tasks, starts[0].profile.body, episodes, seed=0)
-    jobs, failures = missing_jobs(out, starts, task_set), 0
+    jobs, failures = missing_jobs(out, starts), 0
     with needs_extra("cluster"), open_executor(scheduler, workers) as executor:
         claim_folder(out, start(), starts, task_set)
         print(f"{len(jobs)} runs to make; {len(starts) - len(jobs)} are finished already.", file=sys.stderr)
-        for count, (name, error) in enumerate(run_jobs(out, jobs, executor), 1):
+        for count, (name, error) in enumerate(run_jobs(out, jobs, task_set, executor), 1):
             print(f"{count}/{len(jobs)} {name}: {f'failed. {error}' if error else 'done'}", file=sys.stderr)
             failures += error is not None
     if groups := table.finished_runs(out):

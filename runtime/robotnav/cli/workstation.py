@@ -75,7 +75,7 @@ def train(
     from robotnav.profile import load_profile
 
     with needs_extra("train"):
-        from robotnav_trainer.cores import usable_cores
+        from robotnav_trainer.processes import usable_cores
         from robotnav_trainer.training import run
         from robotnav_trainer.training.checkpoint import Checkpoint, load_checkpoint
         from robotnav_trainer.training.device import choose_device, gpu_is_on_offer

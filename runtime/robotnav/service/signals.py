@@ -1,6 +1,8 @@
 """Signals as a flag that loops look at, so that no signal can interrupt a half-written command or the clean-up."""
 
+import contextlib
 import signal
+from collections.abc import Iterator
 from typing import Any, Self
 
 from robotnav.errors import RobotnavError
@@ -12,6 +14,16 @@ class Interrupted(RobotnavError):
         super().__init__(f"Stopped by {signal.Signals(number).name}.")
         self.number = number
         self.exit_code = 128 + number
+
+
+@contextlib.contextmanager
+def stop_signals_blocked() -> Iterator[None]:
+    """Around the start of a process, which inherits the block."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 class Signals:

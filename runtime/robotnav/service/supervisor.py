@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -13,15 +12,8 @@ from typing import Self
 
 from robotnav.errors import HardwareError
 from robotnav.service import supervisor_process
-from robotnav.service.supervisor_process import (
-    EPITAPH,
-    GUARD,
-    HEARTBEAT,
-    LITTER,
-    PARTING,
-    PATIENCE_S,
-    STOP_SIGNALS,
-)
+from robotnav.service.signals import stop_signals_blocked
+from robotnav.service.supervisor_process import EPITAPH, GUARD, HEARTBEAT, LITTER, PARTING, PATIENCE_S
 
 HEARTBEAT_S = 0.05
 LATE_S = PATIENCE_S - HEARTBEAT_S
@@ -45,8 +37,7 @@ class Supervisor:
         self._answered = True
         command = [sys.executable, "-I", "-S", supervisor_process.__file__, str(theirs.fileno())]
         # Blocked signals stay blocked across exec, so none is lost or fatal before the supervisor has its handlers.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        try:
+        with theirs, stop_signals_blocked():
             if os.getpid() != 1:
                 self._process = subprocess.Popen(
                     [*command, "0"],
@@ -58,9 +49,6 @@ class Supervisor:
             elif child_pid := os.fork():
                 theirs.set_inheritable(True)
                 os.execv(sys.executable, [*command, str(child_pid)])
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            theirs.close()
         self._channel.setblocking(False)
 
     def __enter__(self) -> Self:

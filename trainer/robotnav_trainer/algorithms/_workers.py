@@ -1,7 +1,6 @@
 """Worker processes that each gather and learn at their own pace, and update one shared network without a lock."""
 
 import copy
-import signal
 from contextlib import suppress
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
@@ -12,7 +11,7 @@ import torch
 from torch import Tensor, multiprocessing, nn
 
 from robotnav.errors import RobotnavError
-from robotnav.service.supervisor_process import STOP_SIGNALS
+from robotnav.service.signals import stop_signals_blocked
 from robotnav_trainer.algorithms import Learner, Metrics, Recipe, Round, Workplace
 from robotnav_trainer.algorithms._hardware import fastest_precision, in_precision, use_one_thread
 from robotnav_trainer.algorithms._networks import follow
@@ -33,9 +32,7 @@ class WorkerLoop:
         _create_moments(learner)
         context, self._pipes, self._processes = multiprocessing.get_context("spawn"), [], []
         resource_tracker.ensure_running()  # now, as starting it unblocks signals
-        # The workers inherit the mask, so Ctrl-C is ours alone. They end when their pipes close.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        try:
+        with stop_signals_blocked():  # so Ctrl-C is ours alone. The workers end when their pipes close.
             for part in range(recipe.workers):
                 ours, theirs = context.Pipe()
                 # Starting a process moves the learner's tensors to shared memory.
@@ -44,8 +41,6 @@ class WorkerLoop:
                 theirs.close()
                 self._processes.append(process)
                 self._pipes.append(ours)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         pickled = cloudpickle.dumps(workplace)  # with the code of a user's reward
         for pipe in self._pipes:
             pipe.send_bytes(pickled)

@@ -13,9 +13,10 @@ import cloudpickle
 import numpy as np
 
 from robotnav.errors import InputError, RobotnavError
-from robotnav_trainer.comparison.job import SCORES_NAME, Files, Job, run_pickled
-from robotnav_trainer.cores import usable_cores
+from robotnav_trainer.algorithms import learner_defaults
+from robotnav_trainer.comparison.job import SCORES_NAME, Files, run_pickled
 from robotnav_trainer.evaluation.task_sets import TaskSet
+from robotnav_trainer.processes import usable_cores
 from robotnav_trainer.training.checkpoint import Checkpoint, replacing
 from robotnav_trainer.training.ingredients import Ingredients
 from robotnav_trainer.training.settings import TrainSettings
@@ -35,6 +36,9 @@ def claim_folder(folder: Path, common: Checkpoint, starts: Sequence[Checkpoint],
     terms = _terms_of(common.settings)
     terms |= {"format_version": 1, "robot": common.profile.model_dump(mode="json")}
     terms["tasks"] = hashlib.sha256(ends.tobytes()).hexdigest()
+    for settings in (start.settings for start in starts):  # where a learner's default differs from the common one
+        own = settings.model_dump(mode="json", include=set(learner_defaults(settings.algo)))
+        terms |= {f"{key} for {settings.algo}": value for key, value in own.items()}
     sources = [Path(name.rpartition(":")[0]) for start in starts for name in start.settings.own_code.values()]
     for path in filter(Path.is_file, sources):
         terms[f"code in {path.name}"] = hashlib.sha256(path.read_bytes()).hexdigest()
@@ -55,21 +59,22 @@ def _terms_of(settings: TrainSettings) -> dict[str, Any]:
     return settings.model_dump(mode="json", exclude=varying)
 
 
-def missing_jobs(folder: Path, starts: Sequence[Checkpoint], task_set: TaskSet) -> dict[str, Job]:
+def missing_jobs(folder: Path, starts: Sequence[Checkpoint]) -> dict[str, Ingredients]:
     named = {run_name(start.settings): start for start in starts}
     if len(named) < len(starts):
         raise InputError("A reward, learner or seed is given twice. Give each once, and own rewards distinct names.")
     return {
-        name: Job(Ingredients.gather(start), task_set)
-        for name, start in named.items()
-        if not (folder / name / SCORES_NAME).is_file()
+        name: Ingredients.gather(start) for name, start in named.items() if not (folder / name / SCORES_NAME).is_file()
     }
 
 
-def run_jobs(folder: Path, jobs: dict[str, Job], executor: Executor) -> Iterator[tuple[str, BaseException | None]]:
+def run_jobs(
+    folder: Path, jobs: dict[str, Ingredients], task_set: TaskSet, executor: Executor
+) -> Iterator[tuple[str, BaseException | None]]:
     """Each job's name as it ends, with what went wrong if anything did."""
     # cloudpickle sends the code of a user's reward file along.
-    names = {executor.submit(run_pickled, cloudpickle.dumps(job)): name for name, job in jobs.items()}
+    tasks = cloudpickle.dumps(task_set)
+    names = {executor.submit(run_pickled, cloudpickle.dumps(job), tasks): name for name, job in jobs.items()}
     try:
         for future in as_completed(names):
             error = RobotnavError("The scheduler was lost.") if future.cancelled() else future.exception()

@@ -3,15 +3,12 @@
 import json
 import os
 import pickle
-import signal
 import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 
@@ -20,6 +17,7 @@ from robotnav_trainer.evaluation.episode import Conditions, Stack
 from robotnav_trainer.evaluation.report import Summary, summarise_by_map
 from robotnav_trainer.evaluation.runner import Trial
 from robotnav_trainer.evaluation.task_sets import TaskSet
+from robotnav_trainer.processes import end_with_the_parent
 from robotnav_trainer.training.arena import Score
 from robotnav_trainer.training.camera_arena import TEST_SEED, play
 from robotnav_trainer.training.checkpoint import Checkpoint
@@ -33,16 +31,11 @@ _MAZE_EPISODES = 200
 Files = dict[str, bytes]
 
 
-class Job(NamedTuple):
-    ingredients: Ingredients
-    task_set: TaskSet
-
-
-def run_pickled(job: bytes) -> Files:
+def run_pickled(ingredients: bytes, task_set: bytes) -> Files:
     """The run's folder, by relative path. Bytes go in and bytes come out, so it needs no disk in common."""
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-c", f"import {__name__} as job; job.main()"]
-    done = subprocess.run(command, input=job, capture_output=True, env=environment)
+    done = subprocess.run(command, input=ingredients + task_set, capture_output=True, env=environment)
     if done.returncode:
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise RobotnavError(last_words or f"Its process ended with code {done.returncode}.")
@@ -50,29 +43,23 @@ def run_pickled(job: bytes) -> Files:
 
 
 def main() -> None:
-    threading.Thread(target=_end_with_the_parent, args=(os.getppid(),), daemon=True).start()
+    end_with_the_parent()
     result_fd = os.dup(1)
     os.dup2(2, 1)  # whatever a user's reward prints, here or in a worker, must not mix with the result
     try:
         with tempfile.TemporaryDirectory() as folder:
-            files = _train_and_score(pickle.load(sys.stdin.buffer), Path(folder))
+            files = _train_and_score(pickle.load(sys.stdin.buffer), pickle.load(sys.stdin.buffer), Path(folder))
     except RobotnavError as error:
         sys.exit(str(error))
     with open(result_fd, "wb") as result:
         pickle.dump(files, result)
 
 
-def _end_with_the_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(1)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
-def _train_and_score(job: Job, folder: Path) -> Files:
-    last, signal_number = train(job.ingredients, folder, torch.device("cpu"), 1, time.monotonic(), quiet=True)
+def _train_and_score(ingredients: Ingredients, task_set: TaskSet, folder: Path) -> Files:
+    last, signal_number = train(ingredients, folder, torch.device("cpu"), 1, time.monotonic(), quiet=True)
     if signal_number:
         raise RobotnavError("It was interrupted.")
-    scores = _score_in_the_maze(last) if last.settings.sensor == "camera" else _score(last, folder, job.task_set)
+    scores = _score_in_the_maze(last) if last.settings.sensor == "camera" else _score(last, folder, task_set)
     (folder / SCORES_NAME).write_text(json.dumps(scores), encoding="utf-8")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

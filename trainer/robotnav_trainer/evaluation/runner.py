@@ -11,8 +11,8 @@ from robotnav.errors import RobotnavError
 from robotnav.navigation.policy import load_policy
 from robotnav.navigation.policy_format import Steering
 from robotnav.profile import Profile
-from robotnav_trainer.cores import usable_cores
 from robotnav_trainer.evaluation.episode import Conditions, Result, Stack, run_episode
+from robotnav_trainer.processes import end_with_the_parent, usable_cores
 from robotnav_trainer.sim.tasks import Task
 
 
@@ -60,6 +60,7 @@ def run_trial(trial: Trial, tasks: list[Task], workers: int | None = None) -> It
 
 def _prepare_worker(trial: Trial, tasks: list[Task]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    end_with_the_parent()
     steering = cache(trial.steering)  # on first use: an error raised here would only break the pool
 
     def run_task(index: int) -> Result:

@@ -38,10 +38,10 @@ class Chassis(NamedTuple):
     noise_m: float
     view_centre_rad: float
     view_half_rad: float
-    randomised: bool
+    domain_randomisation: bool
 
 
-def chassis_of(profile: Profile, margin_m: float = 0.0, randomised: bool = True) -> Chassis:
+def chassis_of(profile: Profile, margin_m: float = 0.0, domain_randomisation: bool = True) -> Chassis:
     body, limits, model = profile.body, profile.limits, profile.lidar.nominal
     return Chassis(
         shape_of(body, margin_m),
@@ -54,13 +54,13 @@ def chassis_of(profile: Profile, margin_m: float = 0.0, randomised: bool = True)
         model.noise_m,
         math.radians(profile.lidar.yaw_deg),
         (model.beams - 1) * model.angle_step_rad / 2,
-        randomised,
+        domain_randomisation,
     )
 
 
 @kernel
 def _flaw(robot: Record, chassis: Chassis, low: float, high: float) -> float:
-    return draw_uniform(robot, low, high) if chassis.randomised else (low + high) / 2
+    return draw_uniform(robot, low, high) if chassis.domain_randomisation else (low + high) / 2
 
 
 @kernel

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import torch
 from torch import nn
 
 from robotnav.geometry import Floats
 from robotnav.profile import Body
-from robotnav_trainer.algorithms._stepping import Ending, Layout
+from robotnav_trainer.algorithms._stepping import Ending, Environments, Layout
+from robotnav_trainer.rewards import Reward
 from robotnav_trainer.sim.world import World
 
 SAMPLE_PATHS = 4
@@ -47,8 +49,23 @@ class SamplePath(NamedTuple):
     arrived: bool
 
 
+class Share(NamedTuple):
+    """One of the parts into which worker processes divide a run's robots and worlds."""
+
+    robots: int
+    worlds: slice
+    seed: int
+    device: torch.device
+    cores: int
+
+
 class Arena(Protocol):
     layout: Layout
+
+    def environments(self, reward: Reward, own_maps: list[World], share: Share) -> Environments: ...
+
+    def try_out(self, reward: Reward) -> None:
+        """Shows a mistake in a user's reward at once."""
 
     def validate(self, actor: nn.Module) -> tuple[Score, list[SamplePath]]:
         """On the same episodes each time."""

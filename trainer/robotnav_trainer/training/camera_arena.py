@@ -11,8 +11,10 @@ from robotnav.geometry import Floats
 from robotnav_trainer.algorithms._on_policy import Gatherer
 from robotnav_trainer.algorithms._stepping import Change, Ending, Layout, Stepper
 from robotnav_trainer.export import policy_file, traced_graph
+from robotnav_trainer.rewards import Reward
 from robotnav_trainer.sim.camera_maze import BODY, DEPTHS, EPISODE_STEPS, GOAL_POINTS, MOVES, SIDE, CameraMaze, cells
-from robotnav_trainer.training.arena import SAMPLE_PATHS, SamplePath, Score
+from robotnav_trainer.sim.world import World
+from robotnav_trainer.training.arena import SAMPLE_PATHS, SamplePath, Score, Share
 
 _PICTURE = 3 * SIDE * SIDE
 _SEEN = _PICTURE + 4
@@ -37,8 +39,9 @@ class CameraEnvironments:
 
     def __init__(self, agents: int, seed: int) -> None:
         self.maze = CameraMaze(agents, seed)
-        self._steps = np.zeros(agents, int)
-        self._points, self.arrived = np.zeros(agents), np.zeros(agents, bool)
+        self._steps = 0
+        self._points: Floats = np.zeros(agents)
+        self.arrived = np.zeros(agents, bool)
 
     def observe(self) -> Tensor:
         pictures, depths_m = self.maze.look()
@@ -50,13 +53,13 @@ class CameraEnvironments:
         return actions.argmax(dim=1).numpy()
 
     def step(self, commands: Floats) -> Change:
-        restarted = self._steps == EPISODE_STEPS
+        restarted = np.full_like(self.arrived, self._steps == EPISODE_STEPS)
         self._points = self.maze.step(commands) * ~restarted
         self.maze.restart(restarted)
-        self._steps = (self._steps + 1) * ~restarted
+        self._steps = (self._steps + 1) % (EPISODE_STEPS + 1)
         self.arrived = (self.arrived | (self._points >= GOAL_POINTS)) & ~restarted
-        never = np.zeros_like(restarted)
-        return Change(self._points, restarted, never, self._steps == EPISODE_STEPS, self.arrived, never)
+        never, timed_out = np.zeros_like(restarted), np.full_like(restarted, self._steps == EPISODE_STEPS)
+        return Change(self._points, restarted, never, timed_out, self.arrived, never)
 
 
 class CameraArena:
@@ -64,6 +67,12 @@ class CameraArena:
 
     def __init__(self, episodes: int) -> None:
         self._episodes = episodes
+
+    def environments(self, reward: Reward, own_maps: list[World], share: Share) -> CameraEnvironments:
+        return CameraEnvironments(share.robots, share.seed)
+
+    def try_out(self, reward: Reward) -> None:
+        """The maze pays its own points."""
 
     def validate(self, actor: nn.Module) -> tuple[Score, list[SamplePath]]:
         endings, paths = play(actor, self._episodes, _VALIDATION_SEED)

@@ -24,7 +24,7 @@ from robotnav_trainer.sim.batch import EXAM, PRIVILEGED_SIZE, BatchSimulator, Cu
 from robotnav_trainer.sim.course import Course, training_course, validation_course
 from robotnav_trainer.sim.episodes import ARRIVED, COLLIDED, RUNNING
 from robotnav_trainer.sim.world import World
-from robotnav_trainer.training.arena import SAMPLE_PATHS, SamplePath, Score
+from robotnav_trainer.training.arena import SAMPLE_PATHS, SamplePath, Score, Share
 from robotnav_trainer.training.settings import TrainSettings
 
 
@@ -48,24 +48,15 @@ class LidarArena:
             arrival_reward=ARRIVAL,
         )
 
-    def training_course(self, own_maps: list[World], cores: int, part: slice) -> Course:
-        settings, body = self._settings, self._profile.body
-        worlds, sides_m = settings.worlds, settings.world_sides_m
-        if not settings.domain_randomisation:
-            worlds, sides_m = 1, sides_m[len(sides_m) // 2 :]
-        return training_course(body, settings.seed, worlds, own_maps, cores, sides_m, part, settings.longest_route_m)
-
-    def environments(
-        self, course: Course, reward: Reward, robots: int, seed: int, device: torch.device, cores: int
-    ) -> "LidarEnvironments":
-        settings, threads = self._settings, cores if device.type == "cuda" else 1
+    def environments(self, reward: Reward, own_maps: list[World], share: Share) -> "LidarEnvironments":
+        settings, course, device = self._settings, self._training_course(own_maps, share), share.device
         curriculum = Curriculum(**settings.model_dump(include=set(Curriculum._fields)))
-        simulator = BatchSimulator(self._profile, course, robots, seed, curriculum, threads, self._sectors)
+        threads = share.cores if device.type == "cuda" else 1
+        simulator = BatchSimulator(self._profile, course, share.robots, share.seed, curriculum, threads, self._sectors)
         features = copy.deepcopy(self._features)
         return LidarEnvironments(simulator, features, self.layout, lambda step: reward(step, settings.discount), device)
 
     def try_out(self, reward: Reward) -> None:
-        """Shows a mistake in a user's reward at once."""
         reward(self._exam.step(np.zeros((self._settings.validation_tasks, 2), np.float32)), self._settings.discount)
 
     @torch.no_grad()
@@ -92,6 +83,13 @@ class LidarArena:
         pilot = Pilot(self._features, actor)
         pilot.spec = pilot.spec.model_copy(update={"made_by": made_by})
         return export_policy(pilot, self._profile)
+
+    def _training_course(self, own_maps: list[World], share: Share) -> Course:
+        settings, body = self._settings, self._profile.body
+        worlds, sides_m, longest_m = settings.worlds, settings.world_sides_m, settings.longest_route_m
+        if not settings.domain_randomisation:
+            worlds, sides_m = 1, sides_m[len(sides_m) // 2 :]
+        return training_course(body, settings.seed, worlds, own_maps, share.cores, sides_m, share.worlds, longest_m)
 
     @cached_property
     def _exam(self) -> BatchSimulator:

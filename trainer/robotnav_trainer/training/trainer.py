@@ -21,8 +21,8 @@ from robotnav_trainer.algorithms import (
 from robotnav_trainer.algorithms._hardware import use_one_thread
 from robotnav_trainer.algorithms._networks import follow
 from robotnav_trainer.algorithms._stepping import Ending, Environments
-from robotnav_trainer.training.arena import Arena, SamplePath, Score
-from robotnav_trainer.training.camera_arena import CameraArena, CameraEnvironments
+from robotnav_trainer.training.arena import Arena, SamplePath, Score, Share
+from robotnav_trainer.training.camera_arena import CameraArena
 from robotnav_trainer.training.checkpoint import Best, Checkpoint, Weights
 from robotnav_trainer.training.ingredients import Ingredients
 from robotnav_trainer.training.lidar_arena import LidarArena
@@ -49,8 +49,7 @@ class Trainer:
             self._learner = learner_named(start.settings.algo)(arena.layout, start.settings)
         self._restore(ingredients.networks)
         self._averaged = copy.deepcopy(self._learner.actor).requires_grad_(False)
-        if isinstance(arena, LidarArena):
-            arena.try_out(ingredients.reward)  # before the run has a folder
+        arena.try_out(ingredients.reward)  # before the run has a folder
         workplace = Workplace(
             partial(_environments, ingredients, seed, device, cores), seed, device, cores, start.replay
         )
@@ -148,9 +147,6 @@ def _arena_of(checkpoint: Checkpoint) -> Arena:
 def _environments(
     ingredients: Ingredients, seed: int, device: torch.device, cores: int, part: int, parts: int
 ) -> Environments:
-    robots, seed = math.ceil(ingredients.start.settings.robots / parts), seed + (part << 56)
-    arena = _arena_of(ingredients.start)
-    if not isinstance(arena, LidarArena):
-        return CameraEnvironments(robots, seed)
-    course = arena.training_course(ingredients.own_maps, cores, slice(part, None, parts))
-    return arena.environments(course, ingredients.reward, robots, seed, device, cores)
+    robots = math.ceil(ingredients.start.settings.robots / parts)
+    share = Share(robots, slice(part, None, parts), seed + (part << 56), device, cores)
+    return _arena_of(ingredients.start).environments(ingredients.reward, ingredients.own_maps, share)
