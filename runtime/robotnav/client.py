@@ -4,6 +4,7 @@ with Robot() as robot:
     robot.goto((3, 1), "home")
 """
 
+import contextlib
 import json
 import socket
 import time
@@ -13,7 +14,7 @@ from typing import Any, Self
 
 from robotnav.errors import HardwareError, InputError, RobotnavError
 from robotnav.goals import parse_goals, within_reach
-from robotnav.state_folder import SOCKET_NAME, VARIABLE, socket_address, state_folder
+from robotnav.state_folder import SOCKET_NAME, SPARE_SOCKETS, VARIABLE, socket_address, state_folder
 from robotnav.status import DriveStatus, Scene, Status, require_arrival
 
 REPLY_WAIT_S = 5.0
@@ -27,7 +28,7 @@ class Robot:
     """One connection, for one thread. Methods raise `RobotnavError`, with a sentence for the operator."""
 
     def __init__(self, state_dir: Path | None = None, connection: socket.socket | None = None) -> None:
-        self._socket = connection or _connect(state_folder(state_dir))
+        self._socket = connection or _connect(state_folder(state_dir) / SOCKET_NAME)
         self._replies = self._socket.makefile("rb")
 
     def __enter__(self) -> Self:
@@ -91,8 +92,15 @@ class Robot:
         return x_m, y_m
 
     def _ask(self, action: str, **arguments: object) -> Any:
-        try:
+        self._tell(action, **arguments)
+        return self._await_reply()
+
+    def _tell(self, action: str, **arguments: object) -> None:
+        with contextlib.suppress(OSError):  # the missing reply shows it
             self._socket.sendall(json.dumps({"do": action, "with": arguments}).encode() + b"\n")
+
+    def _await_reply(self) -> Any:
+        try:
             reply = json.loads(self._replies.readline())
         except TimeoutError as error:
             self.close()  # so that deploy does not carry the request out later
@@ -103,6 +111,23 @@ class Robot:
             kinds = {kind.exit_code: kind for kind in (InputError, HardwareError)}
             raise kinds.get(reply["exit_code"], RobotnavError)(reply["error"])
         return reply["result"]
+
+
+def stop_all(state_dir: Path | None = None) -> None:
+    """Stop every robot whose deploy uses this state folder."""
+    folder, robots, refusals = state_folder(state_dir), [], []
+    with contextlib.ExitStack() as stack:
+        for path in (folder / SOCKET_NAME, *folder.glob(SPARE_SOCKETS)):
+            try:
+                robots.append(stack.enter_context(Robot(connection=_connect(path))))
+            except InputError as error:
+                refusals.append(error)
+        if not robots:
+            raise refusals[0]
+        for robot in robots:  # all are told first, so that one that does not answer delays no other
+            robot._tell("stop")
+        for robot in robots:
+            robot._await_reply()
 
 
 def _parse(goal: Goal) -> list[complex | str]:
@@ -117,17 +142,17 @@ def _parse(goal: Goal) -> list[complex | str]:
         raise InputError(f"{goal!r} is not a goal. Give a pair, as in goto((3, 1)).") from error
 
 
-def _connect(folder: Path) -> socket.socket:
+def _connect(path: Path) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(REPLY_WAIT_S)
     try:
-        with socket_address(folder) as address:
+        with socket_address(path) as address:
             connection.connect(address)
     except OSError as error:
         connection.close()
         if isinstance(error, PermissionError):
-            raise InputError(f"Only its owner may use {folder / SOCKET_NAME}. Run this as deploy's user.") from error
+            raise InputError(f"Only its owner may use {path}. Run this as deploy's user.") from error
         raise InputError(
-            f"No deploy is running in {folder}. Start `robotnav deploy`, or set {VARIABLE} to its state folder."
+            f"No deploy is running in {path.parent}. Start `robotnav deploy`, or set {VARIABLE} to its state folder."
         ) from error
     return connection

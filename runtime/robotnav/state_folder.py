@@ -7,6 +7,8 @@ from pathlib import Path
 
 VARIABLE = "ROBOTNAV_STATE_DIR"
 SOCKET_NAME = "deploy.sock"
+SPARE_SOCKETS = "deploy-*.sock"
+"""Of runs with --goal that began while another deploy held the folder. Only `stop` looks for them."""
 _MAX_ADDRESS_BYTES = 100
 
 
@@ -21,13 +23,13 @@ def recordings_folder(chosen_state_folder: Path | None = None) -> Path:
 
 
 @contextlib.contextmanager
-def socket_address(folder: Path) -> Iterator[str]:
+def socket_address(path: Path) -> Iterator[str]:
     """A Unix socket's address has to be short, so a deep folder is reached through a descriptor."""
-    if len(os.fsencode(folder / SOCKET_NAME)) <= _MAX_ADDRESS_BYTES:
-        yield str(folder / SOCKET_NAME)
+    if len(os.fsencode(path)) <= _MAX_ADDRESS_BYTES:
+        yield str(path)
         return
-    fd = os.open(folder, os.O_RDONLY)
+    fd = os.open(path.parent, os.O_RDONLY)
     try:
-        yield f"/proc/self/fd/{fd}/{SOCKET_NAME}"
+        yield f"/proc/self/fd/{fd}/{path.name}"
     finally:
         os.close(fd)

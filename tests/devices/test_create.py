@@ -159,6 +159,12 @@ def test_speed_comes_from_the_robots_clock_when_frames_arrive_in_a_burst():
     assert report.wheels.twist == pytest.approx((0.00444565 / 0.015, 0), abs=1e-5)
 
 
+def test_counts_from_lost_frames_never_read_as_more_than_the_wheels_can_do():
+    create = ScriptedCreate()
+    create.report({})
+    assert create.report({43: 10 + 500, 44: 65530 + 500}).wheels.twist.speed_m_s == pytest.approx(0.55)
+
+
 def test_track_and_wheel_scale_come_from_the_profile():
     create = ScriptedCreate(track_m=0.25, wheel_scale=2.0)
     assert create.report({43: -40, 44: 65580}).wheels.pose.heading_rad == pytest.approx(0.0889130 / 0.25, abs=1e-5)

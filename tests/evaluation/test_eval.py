@@ -116,6 +116,7 @@ def test_a_spreadsheets_task_file_reads_like_a_clean_one_and_a_larger_body_skips
         ("floor.yaml,1,1,0,3.9,0.5", "line 2: the goal 3.9,0.5 is in a wall"),
         ("floor.yaml,1000,1,0,2,2", "off the map"),
         ("floor.yaml,nan,1,0,2,2", "start_x"),
+        ("floor.yaml,1,1,90,2,2", "radians"),
         ("other.yaml,1,1,0,2,2", "other.yaml"),
     ],
 )

@@ -1,16 +1,20 @@
 """The guard against the worst drivers: whatever is asked for, the simulated body must touch nothing."""
 
+import cmath
 import math
 
 import numpy as np
 import pytest
 
-from robotnav.geometry import ORIGIN, STOP, Twist
+from robotnav.geometry import ORIGIN, STOP, Pose, Twist
 from robotnav.navigation.controllers import Straight
 from robotnav.navigation.guard import EXPIRY_SLACK_S, Guard
+from robotnav.navigation.mounting import beams_of
 from robotnav.navigation.navigator import Navigator, NavigatorOptions
-from robotnav.navigation.surroundings import NO_POINTS
+from robotnav.navigation.sighting import Sighting
+from robotnav.navigation.surroundings import NO_POINTS, Surroundings
 from robotnav.profile import LidarSettings, load_profile
+from robotnav.readings import Scan
 from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.scenes import enclosure
 from robotnav_trainer.sim.walkers import WALKER
@@ -91,6 +95,31 @@ def test_it_reverses_only_over_ground_just_covered():
     there = teleop.hold(AHEAD, 2)
     teleop.hold(STOP, 35)
     assert teleop.hold(Twist(-0.5, 0), 4).x_m > there.x_m
+
+
+def test_wiggling_between_reverses_wins_no_new_ground():
+    teleop = Teleop(CREATE, enclosure(-3, -3, 3, 3))
+    for _ in range(8):
+        for twist in (Twist(-0.5, 0), Twist(0, 0.6), Twist(0, -0.6)):
+            teleop.hold(twist, 0.6)
+    assert abs(teleop.robot.pose.position) < 0.07
+
+
+def test_a_post_that_leaves_the_scan_beside_a_walker_is_remembered():
+    lidar, walker, post = CREATE.lidar, 0.15 + 0.8j, cmath.rect(0.6, math.radians(115))
+
+    def sighting(points, heading_rad, now_s):
+        beams, pose = beams_of(lidar), Pose(0, 0, heading_rad)
+        ranges_m = np.full(lidar.nominal.beams, 5, np.float32)
+        for point in map(pose.to_local, points):
+            ranges_m[np.abs(np.angle(beams.directions / point)) < 0.08] = abs(point)
+        return Sighting(Scan(lidar.nominal.first_angle_rad, lidar.nominal.angle_step_rad, ranges_m), beams, pose, now_s)
+
+    surroundings = Surroundings(2.0)
+    surroundings.update(sighting([post], 0, 0.0))
+    surroundings.update(sighting([walker], -0.4, 0.1))
+    assert np.abs(surroundings.movers - post).min() < 0.6
+    assert np.abs(surroundings.hidden - post).min() < 0.03
 
 
 def test_it_stands_still_before_someone_who_walks_at_it_gets_there():

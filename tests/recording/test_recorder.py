@@ -24,7 +24,7 @@ from robotnav.service import recording
 from robotnav.service.recording import Recorder
 from robotnav.service.recording_file import RecordingFile
 from robotnav.service.recording_folder import Caps
-from robotnav.service.recording_format import Bump, End, Gap, Goal, State, Step
+from robotnav.service.recording_format import Bump, End, Gap, Goal, StateChange, Step
 from robotnav.settings import Settings
 
 PROFILE = load_profile("create2")
@@ -78,7 +78,7 @@ def test_every_event_comes_back_exactly(tmp_path):
     np.testing.assert_array_equal(step.scan.ranges_m, np.array([1.234, np.inf, np.nan, 0], np.float32), strict=True)
     assert others == [
         Bump(1e6 + 0.3, -0.5),
-        State(1e6 + 0.4, "latched", ("bump", "cliff"), "Held."),
+        StateChange(1e6 + 0.4, "latched", ("bump", "cliff"), "Held."),
         Goal(1e6 + 0.5, None),
         End(1e6 + 0.6, "fault", "Bumped at /dev/\udcff."),
     ]

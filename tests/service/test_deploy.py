@@ -4,12 +4,14 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
 
 import pytest
 
+from robotnav.devices.oi import Mode
 from robotnav.geometry import STOP, Twist
 from robotnav.replay.reader import Recording
 from robotnav.replay.rerun import compare_commands
@@ -96,6 +98,8 @@ def test_each_signal_stops_the_wheels_and_leaves_nothing_behind(deploy, virtual_
         else:
             assert trial.process.wait(30) == (-number if number == signal.SIGKILL else 128 + number)
         wait_until(lambda: all(map(has_ended, pids)))
+        if name != "pioneer3at":
+            wait_until(lambda: trial.rig.base.mode <= Mode.PASSIVE)  # where it can sleep and charge
         assert not (trial.folder / "deploy.sock").exists()
         return delay_s
 
@@ -130,6 +134,14 @@ def test_as_process_one_it_outlives_the_controller_and_stops_the_wheels(deploy, 
     os.kill(trial.pids()[victim], number)
     assert trial.process.wait(30) == 128 + number
     wait_until(lambda: trial.rig.base.last_command == STOP, 2)
+
+
+def test_the_loops_clock_counts_the_time_asleep():
+    after_a_sleep = ("unshare", "--map-root-user", "--time", "--boottime", "1000", "--fork")
+    if not shutil.which("unshare") or subprocess.run([*after_a_sleep, "true"], capture_output=True).returncode:
+        pytest.skip("needs a time namespace")
+    script = "import time; from robotnav.service.loop import uptime_s; print(uptime_s() - time.monotonic())"
+    assert float(subprocess.check_output([*after_a_sleep, sys.executable, "-c", script])) > 999
 
 
 def test_a_second_deploy_on_the_same_ports_is_refused_and_a_cliff_ends_the_first(deploy, virtual_rig, tmp_path):
@@ -169,6 +181,29 @@ def test_the_potential_field_drives_in_place_of_a_policy_and_its_recording_re_ru
     recording = Recording(next(tmp_path.glob("recordings/*.mcap")))
     assert recording.profile.policy == "potential-field"
     assert compare_commands(recording).steps > 10
+
+
+def test_with_closed_streams_no_device_or_channel_takes_their_numbers(deploy, virtual_rig):
+    trial = deploy(virtual_rig(), "--goal", "1,0", wrapper=("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"))
+    trial.wait_for_motion()
+    assert {os.readlink(f"/proc/{trial.process.pid}/fd/{fd}") for fd in range(3)} == {os.devnull}
+    assert trial.process.wait(60) == 0
+
+
+def test_it_drives_on_and_says_so_when_it_cannot_record(deploy, virtual_rig, tmp_path):
+    (tmp_path / "recordings").touch()
+    trial = deploy(virtual_rig(), "--goal", "1.5,0")
+    assert trial.process.wait(60) == 0
+    assert "Cannot record in" in trial.output
+
+
+def test_the_guard_allows_for_the_delay_of_a_slow_serial_lidar(deploy, virtual_rig, tmp_path):
+    slow = tmp_path / "slow.toml"
+    slow.write_text('[body]\nradius_m = 0.175\n[lidar]\nbaud = 115200\n[base]\ndriver = "create2"\n')
+    trial = deploy(virtual_rig(lidar_over_rs232=True), "--robot", str(slow), "--goal", "0.7,0")
+    assert trial.process.wait(60) == 0, trial.output
+    # A frame takes two turns of 0.1 s to send, and may wait two more, where USB would take one.
+    assert Recording(next(tmp_path.glob("recordings/*.mcap"))).profile.limits.reaction_s == pytest.approx(0.2 + 0.3)
 
 
 def test_sim_reports_the_truth_and_draws_the_run(tmp_path):

@@ -237,11 +237,12 @@ def test_teleop_stops_when_the_key_is_let_go(stepped):
     assert rig.base.last_command == STOP
 
 
-def test_anothers_stop_outlasts_a_held_key_until_that_is_let_go(stepped):
+@pytest.mark.parametrize("steered_ago_s", [0, 2])
+def test_anothers_stop_outlasts_a_held_key_until_that_is_let_go(stepped, steered_ago_s):
     rig = stepped()
     driver, bystander = (Requests(rig.loop, rig.robot.profile, None) for _ in range(2))
-    bystander.teleop(0, 0)  # having steered earlier does not weaken a stop
-    rig.advance(2)
+    bystander.teleop(0, 0)  # having steered does not weaken a stop
+    rig.advance(steered_ago_s)
     driver.teleop(0.2, 0)
     rig.advance(0.2)
     bystander.stop()

@@ -151,6 +151,28 @@ def test_a_drive_pauses_while_its_terminal_does_not_answer_and_space_ends_it(dep
     assert termios.tcgetattr(screen.near_end)[3] & termios.ECHO
 
 
+def test_space_still_stops_the_robot_after_a_shell_has_reset_the_terminal(service, screen):
+    """As it does between Ctrl-Z and `fg`."""
+    shells = termios.tcgetattr(screen.near_end)
+    goto = start(service, "goto", "--relative", "20,0", "--unattended", **screen.streams)
+    service.wait_for_motion()
+    termios.tcsetattr(screen.near_end, termios.TCSANOW, shells)
+    wait_until(lambda: not termios.tcgetattr(screen.near_end)[3] & termios.ICANON, 10)
+    screen.type(b" ")
+    assert goto.wait(10) == 1
+
+
+def test_stop_reaches_a_second_run_in_the_same_state_folder_though_the_first_is_frozen(service, deploy, virtual_rig):
+    second = deploy(virtual_rig(), "--goal", "20,0")
+    second.wait_for_motion()
+    service.process.send_signal(signal.SIGSTOP)
+    stop = start(service, "stop")
+    assert second.process.wait(30) == 1
+    service.process.send_signal(signal.SIGCONT)
+    assert stop.wait(30) in (0, 3)
+    assert [path.name for path in service.folder.glob("*.sock")] == ["deploy.sock"]
+
+
 def test_a_terminal_that_never_answers_does_not_pause_and_teleop_moves_while_held(service, screen):
     screen.connected = False
     goto = start(service, "goto", "--relative", "7,0", **screen.streams)
@@ -171,7 +193,7 @@ def test_nonsense_on_the_socket_never_ends_the_service(service):
     requests = [b"\xff\n", b"[]\n", b"[" * 100_000 + b"\n", b'{"do": "fly", "with": {}}\n']
     requests.append(b'{"do": "teleop", "with": {"speed_m_s": NaN, "turn_rad_s": 0}}\n')
     for request in requests:
-        with socket.socket(socket.AF_UNIX) as connection, socket_address(service.folder) as address:
+        with socket.socket(socket.AF_UNIX) as connection, socket_address(service.folder / "deploy.sock") as address:
             connection.connect(address)
             connection.sendall(request)
             assert b"result" not in connection.recv(4096)

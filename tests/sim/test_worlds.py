@@ -23,6 +23,9 @@ def route_m(world, start, goal, body=CREATE.body):
     return space.routes_to(space.cell_at(goal)).lengths_m[space.cell_at(start)]
 
 
+NAMED = "image: floor.pgm\nfree_thresh: 0.2\n"
+
+
 def test_a_route_bends_round_a_door_frame_and_none_leads_through_too_narrow_a_door():
     assert route_m(doorway(), 0, 4) == pytest.approx(2 * math.hypot(2, 0.55 + 0.225), rel=0.03)
     assert route_m(doorway(0.4), 0, 4) == math.inf
@@ -84,8 +87,13 @@ def test_maps_in_the_forms_that_people_save(shared, folder, free_cells):
         ("floor.pgm", "P2 2 2 255 0 0 0 0\n", "no free cell"),
         ("floor.pgm", "not an image", "Cannot read the map image"),
         ("floor.yaml", "image: floor.pgm\norigin: [0, 0, 0]\nfree_thresh: 0.2", "resolution is missing"),
+        ("floor.yaml", f"{NAMED}resolution: 50\norigin: [0, 0, 0]", "resolution = 50"),
+        ("floor.yaml", f"{NAMED}resolution: 0.5\norigin: [0, 0, 90]", "radians"),
+        ("floor.yaml", f"{NAMED}resolution: 0.5\norigin: [500000, 0, 0]", "origin"),
+        ("floor.pgm", "P2 3000 1 255 " + "254 " * 3000, "1000 m across"),
         ("floor.yaml", "image: [", "not valid YAML"),
     ],
+    ids=lambda value: value[-30:],
 )
 def test_a_bad_map_is_refused_with_its_cause(ros_map, file, content, complaint):
     path = ros_map(["..", ".."])

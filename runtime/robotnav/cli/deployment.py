@@ -80,7 +80,7 @@ class Deployment:
 
     def _listen(self, server: Server) -> list[str]:
         try:
-            server.listen(self.folder)
+            server.listen(self.folder, may_share=bool(self.goals))
         except InputError as error:
             if not self.goals:
                 raise

@@ -12,7 +12,7 @@ import typer
 from robotnav.cli import view
 from robotnav.cli.console import Console
 from robotnav.cli.terminal import Terminal, write
-from robotnav.client import POLL_S, Robot
+from robotnav.client import POLL_S, Robot, stop_all
 from robotnav.errors import HardwareError, InputError
 from robotnav.goals import as_text, check_timeout, parse_goals
 from robotnav.service.signals import Interrupted, Signals
@@ -71,8 +71,7 @@ def goto(
 @commands.command()
 def stop(state_dir: StateDir = None) -> None:
     """Stop the robot and end its drive."""
-    with Robot(state_dir) as robot:
-        robot.stop()
+    stop_all(state_dir)
     print("Stopped.")
 
 

@@ -53,16 +53,13 @@ class Terminal:
     def __exit__(self, *_: object) -> None:
         if self._answered_s is not None and self._unanswered:
             self.read_keys(ASK_EVERY_S)  # or the answer would land on the shell's prompt
-        self.restore()
+        if self._settings:
+            with contextlib.suppress(termios.error):
+                termios.tcsetattr(STDIN, termios.TCSANOW, self._settings)
         if self._full_screen:
             write("\x1b[?25h\x1b[?1049l")
         elif self._shown:
             write(_CLEAR_LINE)
-
-    def restore(self) -> None:
-        if self._settings:
-            with contextlib.suppress(termios.error):
-                termios.tcsetattr(STDIN, termios.TCSANOW, self._settings)
 
     def read_keys(self, wait_s: float) -> list[str]:
         """Waits for input, at most that long. Arrow keys come as "up", "down", "left" and "right"."""

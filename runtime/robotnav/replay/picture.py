@@ -11,11 +11,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from robotnav import status
 from robotnav.errors import InputError
 from robotnav.geometry import Points
 from robotnav.replay.story import Snapshot, Story
-from robotnav.service.recording_format import Bump, Goal, State
+from robotnav.service.recording_format import Bump, Goal, StateChange
+from robotnav.status import State
 
 FRAME_MS = 100
 MAX_SCAN_GAP_S = 0.3
@@ -87,7 +87,7 @@ class _View:
     def _mark_places(self, floor: Axes) -> None:
         moments = self._story.moments
         goals = np.array([event.goal for *_, event in moments if isinstance(event, Goal) and event.goal is not None])
-        faults = [pose.position for _, pose, event in moments if isinstance(event, State) and _faults(event)]
+        faults = [pose.position for _, pose, event in moments if isinstance(event, StateChange) and _faults(event)]
         bumps = [pose.position for _, pose, event in moments if isinstance(event, Bump)]
         for places, label, marker, colour in (
             (self._path[:1], "start", "o", _BLUE),
@@ -117,7 +117,7 @@ class _View:
             times_s, timeline.turn_rad_s, color=_GREEN, linewidth=0.8, drawstyle="steps-post", label="turn, rad/s"
         )
         axes.plot(times_s, timeline.speed_m_s, color=_BLUE, drawstyle="steps-post", label="speed, m/s")
-        states = [(time_s, _faults(event)) for time_s, _, event in story.moments if isinstance(event, State)]
+        states = [(time_s, _faults(event)) for time_s, _, event in story.moments if isinstance(event, StateChange)]
         spans = [(span[0], end[0], span[1]) for span, end in pairwise([*states, (story.duration_s, ())]) if span[1]]
         for from_s, to_s, _ in spans:
             axes.axvspan(from_s, to_s, color=_RED, alpha=0.2)
@@ -129,13 +129,12 @@ class _View:
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
 
 
-def _faults(state: State) -> tuple[str, ...]:
+def _faults(change: StateChange) -> tuple[str, ...]:
     """Waiting for the devices at the start is not worth a mark."""
-    return () if state.state == status.State.STARTING else state.faults
+    return () if change.state == State.STARTING else change.faults
 
 
 def _corners(points: Points, margin_m: float) -> tuple[complex, complex]:
     margin = complex(margin_m, margin_m)
-    return complex(points.real.min(), points.imag.min()) - margin, complex(
-        points.real.max(), points.imag.max()
-    ) + margin
+    low, high = complex(points.real.min(), points.imag.min()), complex(points.real.max(), points.imag.max())
+    return low - margin, high + margin

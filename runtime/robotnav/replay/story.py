@@ -9,7 +9,8 @@ from robotnav.errors import InputError
 from robotnav.geometry import ORIGIN, Floats, Points, Pose
 from robotnav.navigation.mounting import hits_of
 from robotnav.replay.reader import Recording
-from robotnav.service.recording_format import Bump, End, Event, Goal, State, Step
+from robotnav.service.recording_format import Bump, End, Event, Goal, StateChange, Step
+from robotnav.status import State
 
 MAX_SNAPSHOTS = 120
 MAX_LINES = 20
@@ -118,7 +119,7 @@ class Story:
 
 def _is_worth_telling(event: Event) -> bool:
     """The end of a drive is told by its outcome, and the start by the first state after it."""
-    return not (isinstance(event, Goal) and event.goal is None) and getattr(event, "state", None) != "starting"
+    return not (isinstance(event, Goal) and event.goal is None) and getattr(event, "state", None) != State.STARTING
 
 
 def _describe(event: Event) -> str:
@@ -127,6 +128,6 @@ def _describe(event: Event) -> str:
             return f"goal {goal.real:.2f}, {goal.imag:.2f}"
         case Bump():
             return f"bump at {np.degrees(event.bearing_rad):.0f} degrees"
-        case State() | End():
+        case StateChange() | End():
             return event.describe()
     return "what came just before this is missing"

@@ -55,6 +55,8 @@ class Orders:
         self._navigator, self._recorder = navigator, recorder
         self._held, self._held_until_s = STOP, -math.inf
         self._key_ignored_until_s = -math.inf
+        self._steering_until_s: dict[object, float] = {}
+        """By who steers."""
 
     @property
     def under_way(self) -> Drive | None:
@@ -86,16 +88,17 @@ class Orders:
         self._head_for_goal(now_s, self.drive)
         return self.drive
 
-    def steer(self, now_s: float, twist: Twist) -> None:
+    def steer(self, now_s: float, twist: Twist, who: object = None) -> None:
         if now_s < self._key_ignored_until_s:
             self._key_ignored_until_s = now_s + LET_GO_S
             raise HardwareError(f"The robot was stopped. Let go for {LET_GO_S:g} s to steer again.")
         self.stop(now_s, "Teleop took over.")
         self._held, self._held_until_s = twist, now_s + HOLD_S
+        self._steering_until_s = self._still_steering(now_s) | {who: now_s + HOLD_S + LET_GO_S}
 
-    def halt(self, now_s: float, lock_teleop: bool) -> None:
+    def halt(self, now_s: float, who: object) -> None:
         """The operator's stop, which must also outlast a key that someone else holds down."""
-        if lock_teleop and now_s < self._held_until_s + LET_GO_S:
+        if self._still_steering(now_s).keys() - {who}:
             self._key_ignored_until_s = now_s + LET_GO_S
         self.stop(now_s, "Stopped by the operator.")
 
@@ -145,6 +148,9 @@ class Orders:
             outcome=drive.outcome,
             message=drive.message,
         )
+
+    def _still_steering(self, now_s: float) -> dict[object, float]:
+        return {who: until_s for who, until_s in self._steering_until_s.items() if now_s < until_s}
 
     def _time_limit_s(self, drive: Drive) -> float:
         return drive.timeout_s or BASE_TIME_LIMIT_S + TIME_LIMIT_FACTOR * drive.way_m / self._navigator.max_speed_m_s

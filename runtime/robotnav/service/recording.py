@@ -16,7 +16,7 @@ from robotnav.profile import Profile
 from robotnav.readings import Scan, WheelOdometry
 from robotnav.service.recording_file import RecordingFile
 from robotnav.service.recording_folder import Caps, make_room, new_run_name, part_path
-from robotnav.service.recording_format import FORMAT_VERSION, Bump, End, Event, Gap, Goal, State, Step, encode
+from robotnav.service.recording_format import FORMAT_VERSION, Bump, End, Event, Gap, Goal, StateChange, Step, encode
 
 FLUSH_EVERY_S = 0.25
 """About the most that a killed run loses."""
@@ -76,7 +76,7 @@ class Recorder:
         self._queue(Bump(now_s, bearing_rad))
 
     def state(self, now_s: float, state: str, faults: Iterable[str], message: str) -> None:
-        self._queue(State(now_s, str(state), tuple(sorted(map(str, faults))), message))
+        self._queue(StateChange(now_s, str(state), tuple(sorted(map(str, faults))), message))
 
     def end(self, now_s: float, outcome: str, message: str) -> None:
         self._queue(End(now_s, str(outcome), message))

@@ -46,7 +46,7 @@ class Bump(NamedTuple):
     bearing_rad: float
 
 
-class State(NamedTuple):
+class StateChange(NamedTuple):
     now_s: float
     state: str
     faults: tuple[str, ...]
@@ -72,9 +72,10 @@ class Gap(NamedTuple):
     now_s: float
 
 
-Event = Step | Goal | Bump | State | End | Gap
+Event = Step | Goal | Bump | StateChange | End | Gap
 
-_TOPICS = {kind: f"/robotnav/{kind.__name__.lower()}" for kind in get_args(Event)}
+_NAMES: dict[Any, str] = {Step: "step", Goal: "goal", Bump: "bump", StateChange: "state", End: "end", Gap: "gap"}
+_TOPICS = {kind: f"/robotnav/{name}" for kind, name in _NAMES.items()}
 _KINDS = {topic: kind for kind, topic in _TOPICS.items()}
 _FOXGLOVE_TOPICS: dict[str, Any] = {SCAN_TOPIC: LaserScan, "/tf": FrameTransform, "/goal": PoseInFrame, "/log": Log}
 
@@ -94,7 +95,9 @@ def channels() -> Iterator[Channel]:
             file.CopyToProto(files.file.add())
         yield Channel(topic, "protobuf", kind.DESCRIPTOR.full_name, "protobuf", files.SerializeToString())
     for kind, topic in _TOPICS.items():
-        yield Channel(topic, "json", f"robotnav.{kind.__name__}", "jsonschema", json.dumps(_schema(kind)).encode())
+        yield Channel(
+            topic, "json", f"robotnav.{_NAMES[kind].title()}", "jsonschema", json.dumps(_schema(kind)).encode()
+        )
 
 
 def encode(event: Event, time_ns: int, lidar: LidarSettings) -> Iterator[tuple[str, bytes]]:
@@ -123,7 +126,7 @@ def decode(topic: str, data: bytes, scan_data: bytes) -> Event | None:
         return Goal(
             fields["now_s"], complex(fields["goal"]["x_m"], fields["goal"]["y_m"]) if "goal" in fields else None
         )
-    if kind is State:
+    if kind is StateChange:
         fields["faults"] = tuple(fields["faults"])
     return kind(**fields)
 
@@ -146,8 +149,8 @@ def _for_viewers(event: Event, lidar: LidarSettings) -> Iterator[tuple[str, dict
             )
         case Goal(goal=goal) if goal is not None:
             yield "/goal", {"frame_id": "odom", "pose": {"position": _vector(goal), "orientation": _quaternion(0.0)}}
-        case State() | End():
-            level = Log.WARNING if isinstance(event, State) and event.faults else Log.INFO
+        case StateChange() | End():
+            level = Log.WARNING if isinstance(event, StateChange) and event.faults else Log.INFO
             # A path that is not UTF-8 may have found its way into the message.
             yield "/log", {"level": level, "name": "robotnav", "message": event.describe().encode(errors="replace")}
 

@@ -12,7 +12,7 @@ from robotnav.goals import HOME, check_timeout, parse_name, within_reach
 from robotnav.profile import Profile
 from robotnav.service.loop import ControlLoop
 from robotnav.service.motion import in_order
-from robotnav.service.orders import HOLD_S, LET_GO_S, Drive
+from robotnav.service.orders import Drive
 from robotnav.status import Scene, Status
 
 MAX_GOALS = 1000
@@ -25,7 +25,6 @@ class Requests:
 
     def __init__(self, loop: ControlLoop, profile: Profile, timeout_s: float | None, takes_orders: bool = True) -> None:
         self.drive: Drive | None = None
-        self._steered_s = -math.inf
         self._loop, self._profile, self._timeout_s, self._takes_orders = loop, profile, timeout_s, takes_orders
 
     def answer(self, request: dict[str, Any]) -> Any:
@@ -93,12 +92,10 @@ class Requests:
         self._require_freedom()
         if not (abs(speed_m_s) <= 3 and abs(turn_rad_s) <= 6):
             raise InputError(f"{speed_m_s} m/s and {turn_rad_s} rad/s is no speed for a robot. Check the units.")
-        self._loop.orders.steer(self._loop.clock(), Twist(float(speed_m_s), float(turn_rad_s)))
-        self._steered_s = self._loop.clock()
+        self._loop.orders.steer(self._loop.clock(), Twist(float(speed_m_s), float(turn_rad_s)), self)
 
     def stop(self) -> None:
-        now_s = self._loop.clock()
-        self._loop.orders.halt(now_s, lock_teleop=now_s - self._steered_s > HOLD_S + LET_GO_S)
+        self._loop.orders.halt(self._loop.clock(), self)
 
     def resume(self) -> None:
         self._loop.resume()

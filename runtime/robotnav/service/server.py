@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from robotnav.errors import InputError, RobotnavError
-from robotnav.state_folder import SOCKET_NAME, VARIABLE, socket_address
+from robotnav.state_folder import SOCKET_NAME, SPARE_SOCKETS, VARIABLE, socket_address
 
 MAX_CLIENTS = 32
 MAX_REQUEST_BYTES = 200_000
@@ -37,23 +37,24 @@ class Server:
             client.socket.close()
         self._resources.close()
 
-    def listen(self, folder: Path) -> None:
+    def listen(self, folder: Path, may_share: bool = False) -> None:
+        """With `may_share`, a folder that another deploy holds gets a spare socket."""
         elsewhere = f"choose another folder with --state-dir or {VARIABLE}"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = os.open(folder, os.O_RDONLY)
-            self._resources.callback(os.close, lock)
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path = folder / SOCKET_NAME
-            path.unlink(missing_ok=True)  # left by a power cut: the lock shows that nobody is behind it
+            if self._claim(folder):
+                path = folder / SOCKET_NAME
+                path.unlink(missing_ok=True)  # left by a power cut: the lock shows that nobody is behind it
+            elif may_share:
+                path = folder / SPARE_SOCKETS.replace("*", os.urandom(4).hex())
+            else:
+                raise InputError(f"Another deploy is already running in {folder}. End it, or {elsewhere}.")
             listener = self._resources.enter_context(socket.socket(socket.AF_UNIX))
-            with socket_address(folder) as address:
+            with socket_address(path) as address:
                 listener.bind(address)
             self._resources.callback(path.unlink, missing_ok=True)
             path.chmod(0o600)  # before `listen`, so nobody else can get in first
             listener.listen()
-        except BlockingIOError as error:
-            raise InputError(f"Another deploy is already running in {folder}. End it, or {elsewhere}.") from error
         except OSError as error:
             raise InputError(f"Cannot make the goal socket in {folder} ({error.strerror}): {elsewhere}.") from error
         listener.setblocking(False)
@@ -76,6 +77,15 @@ class Server:
                     self._dismiss(next(reversed(self._clients)))
                 with contextlib.suppress(OSError):
                     self.attach(self._listener.accept()[0], new_conversation())
+
+    def _claim(self, folder: Path) -> bool:
+        lock = os.open(folder, os.O_RDONLY)
+        self._resources.callback(os.close, lock)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
 
     def _dismiss(self, fd: int) -> None:
         client = self._clients.pop(fd)
