@@ -38,7 +38,8 @@ def random_agent(episodes: int = 200) -> dict[str, float]:
 
 def drives_to_a_goal(run: Path) -> bool:
     command = [ROBOTNAV, "deploy", "--sim", "--policy", run / "policy.onnx", "--goal", "4,0", "--timeout", "60"]
-    return subprocess.run([*command, "--state-dir", run / "state"], stdin=subprocess.DEVNULL).returncode == 0
+    done = subprocess.run([*command, "--state-dir", run / "state"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    return done.returncode == 0 and b"touched nothing" in done.stdout
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ import itertools
 import json
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -28,7 +29,7 @@ from robotnav.status import Outcome
 from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.scenes import doorway
 from robotnav_trainer.sim.stepped import SteppedRig
-from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, ENDING_SIGNALS, DeployProcess, hall
+from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, ENDING_SIGNALS, ROBOTNAV, DeployProcess, hall
 from robotnav_trainer.sim.virtual.rig import VirtualRig
 
 NEAR_GOAL = ("--goal", "7,0")
@@ -53,6 +54,10 @@ def driving(profile: Profile, *options: str) -> Iterator[DeployProcess]:
         yield deploy
 
 
+def recorded_mb(deploy: DeployProcess) -> float:
+    return sum(part.stat().st_size for part in deploy.folder.rglob("*.mcap")) / 1e6
+
+
 def launch_s(deploy: DeployProcess) -> float:
     return round(next(at_s for at_s, twist in deploy.rig.commands if twist != STOP) - deploy.launched_s, 2)
 
@@ -61,10 +66,11 @@ def steady_drive(profile: Profile, for_s: float) -> dict[str, float]:
     with driving(profile, "--goal", f"{for_s * profile.limits.max_speed_m_s + 5},0") as deploy:
         deploy.wait_for_motion()
         pids = deploy.pids()
-        began_s, used_s = time.monotonic(), sum(map(cpu_s, pids))
+        time.sleep(1)  # until the recording has its head and the policy
+        began_s, used_s, written_mb = time.monotonic(), sum(map(cpu_s, pids)), recorded_mb(deploy)
         time.sleep(for_s)
         ended_s, used_s = time.monotonic(), sum(map(cpu_s, pids)) - used_s
-        memory_mb = sum(map(resident_mb, pids))
+        memory_mb, written_mb = sum(map(resident_mb, pids)), recorded_mb(deploy) - written_mb
         time.sleep(0.2)
         scans_s = np.array([at_s for at_s in deploy.rig.scan_times if began_s < at_s < ended_s])
         sent_s = np.array([at_s for at_s, _ in deploy.rig.commands])
@@ -77,6 +83,7 @@ def steady_drive(profile: Profile, for_s: float) -> dict[str, float]:
         "latency_p99_ms": round(float(np.percentile(latencies_ms, 99)), 2),
         "cpu_share": round(used_s / (ended_s - began_s), 4),
         "memory_mb": round(memory_mb, 1),
+        "recorded_mb_per_hour": round(3600 * written_mb / (ended_s - began_s)),
     }
 
 
@@ -110,6 +117,9 @@ def long_drive(profile: Profile, minutes: float) -> dict[str, float]:
                 drives.append(orders.go(rig.now_s, [next(goals)]))
             rig.advance(1)
             sizes_mb.append(resident_mb(os.getpid()))
+        began_s = time.monotonic()
+        subprocess.run([ROBOTNAV, "replay", folder, "--no-picture"], check=True, capture_output=True)
+        replay_s = time.monotonic() - began_s
     tenth = max(len(sizes_mb) // 10, 1)
     return {
         "simulated_minutes": minutes,
@@ -117,6 +127,7 @@ def long_drive(profile: Profile, minutes: float) -> dict[str, float]:
         "drives": len(drives) - 1,
         "arrivals": sum(drive.outcome == Outcome.ARRIVED for drive in drives[:-1]),
         "memory_growth_mb": round(max(sizes_mb[-tenth:]) - max(sizes_mb[:tenth]), 1),
+        "replay_s": round(replay_s, 1),
     }
 
 

@@ -31,7 +31,7 @@ from robotnav.profile import load_profile
 from robotnav.state_folder import SOCKET_NAME
 from robotnav_trainer.processes import usable_cores
 from robotnav_trainer.sim.tasks import generated_tasks
-from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, DeployProcess, wait_until
+from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, DeployProcess, is_running, wait_until
 from robotnav_trainer.sim.virtual.rig import VirtualRig
 
 ROBOTS = ("create1", "create2", "pioneer3at", "pioneer3dx")
@@ -90,12 +90,6 @@ def driven_on_s(rig: VirtualRig, from_s: float, to_s: float) -> float:
     return max([0.0, *(end_s - from_s for (_, twist), end_s in zip(commands, ends_s, strict=True) if twist != STOP)])
 
 
-def is_running(pid: int) -> bool:
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    return False
-
-
 def run(seed: int) -> dict:
     draw, over, stops_s = random.Random(seed), threading.Event(), []
     profile, troubles, end = load_profile(draw.choice(ROBOTS)), draw.choices(TROUBLES, k=2), draw.choice(ENDS)
@@ -137,6 +131,7 @@ def run(seed: int) -> dict:
             "traceback": "Traceback" in deploy.output,
         }
     happened = {"seed": seed, "robot": profile.name, "troubles": troubles, "end": end, "stop_s": max(stops_s)}
+    happened["stops_from_motion"] = sum(stop_s > 0 for stop_s in stops_s)
     return happened | {"driven_m": rig.robot.driven_m, "wrongs": [name for name, found in wrongs.items() if found]}
 
 
@@ -156,7 +151,8 @@ def main() -> None:
             results.append(result)
     wrongs = Counter(wrong for result in results for wrong in result["wrongs"])
     driven_m, worst_s = sum(result["driven_m"] for result in results), max(result["stop_s"] for result in results)
-    print(json.dumps({"runs": len(results), "driven_m": round(driven_m), "stop_worst_s": worst_s, "wrongs": wrongs}))
+    figures = {"runs": len(results), "driven_m": round(driven_m), "stop_worst_s": worst_s, "wrongs": wrongs}
+    print(json.dumps(figures | {"stops_from_motion": sum(result["stops_from_motion"] for result in results)}))
     sys.exit(bool(wrongs))
 
 

@@ -51,11 +51,10 @@ def validate(model: SAC, exam: gymnasium.vector.VectorEnv) -> float:
 
 
 def peer_time_s(seed: int, limit_s: float) -> float:
-    model, spent_s = (
-        SAC("MlpPolicy", gymnasium.make(ENVIRONMENT_ID, worlds=DEFAULTS.worlds), seed=seed, device="cpu"),
-        0,
-    )
+    """At least: the time of its last validation below the target. Infinite if none reached it."""
+    model = SAC("MlpPolicy", gymnasium.make(ENVIRONMENT_ID, worlds=DEFAULTS.worlds), seed=seed, device="cpu")
     exam = gymnasium.make_vec(ENVIRONMENT_ID, DEFAULTS.validation_tasks, validation=True)
+    spent_s = missed_s = 0.0
     for due_s in np.linspace(0, limit_s, PEER_VALIDATIONS + 1)[1:]:
         began_s = time.monotonic() - spent_s
         while (spent_s := time.monotonic() - began_s) < due_s:
@@ -65,7 +64,8 @@ def peer_time_s(seed: int, limit_s: float) -> float:
             f"Stable-Baselines3, seed {seed}: {success:.1%}, {model.num_timesteps:,} steps, {spent_s:.0f} s", flush=True
         )
         if success >= TARGET:
-            return spent_s
+            return missed_s
+        missed_s = spent_s
     return math.inf
 
 

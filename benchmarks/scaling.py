@@ -2,20 +2,21 @@
 
     python benchmarks/scaling.py [--steps 300000]
 
+Memory is that of the command and its workers together, with shared pages counted once.
 The last line is one JSON object.
 """
 
 import argparse
 import json
 import math
-import os
-import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from robotnav.profile import load_profile
@@ -29,11 +30,15 @@ USUAL_MAP_SIDE_M = 60
 
 def measure(*arguments: object) -> dict[str, float]:
     began_s = time.monotonic()
-    process = subprocess.Popen([ROBOTNAV, *map(str, arguments)], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process, peak_bytes = psutil.Popen([ROBOTNAV, *map(str, arguments)], stdout=sys.stderr), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):  # one has just ended
+            family = [process, *process.children(recursive=True)]
+            peak_bytes = max(peak_bytes, sum(member.memory_full_info().pss for member in family))
+        time.sleep(0.2)
+    if process.returncode:
         sys.exit(f"robotnav {arguments[0]} failed.")
-    return {"s": round(time.monotonic() - began_s, 1), "mb": round(usage.ru_maxrss / 1000)}
+    return {"s": round(time.monotonic() - began_s, 1), "mb": round(peak_bytes / 1e6)}
 
 
 def train(folder: Path, worlds: int, steps: int) -> dict[str, float]:

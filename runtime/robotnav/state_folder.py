@@ -8,7 +8,7 @@ from pathlib import Path
 VARIABLE = "ROBOTNAV_STATE_DIR"
 SOCKET_NAME = "deploy.sock"
 SPARE_SOCKETS = "deploy-*.sock"
-"""Of runs with --goal that began while another deploy held the folder. Only `stop` looks for them."""
+"""Of fixed runs, as with --goal, that found the folder held by another deploy. Only `stop` looks for them."""
 _MAX_ADDRESS_BYTES = 100
 
 

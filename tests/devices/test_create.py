@@ -188,7 +188,8 @@ def test_a_create1_that_is_not_in_safe_mode_goes_nowhere():
 def test_a_create1_believes_its_stream_over_its_commands():
     create = ScriptedCreate("create1")
     pose = create.report(*[{20: 2}] * 45).wheels.pose
-    assert math.degrees(pose.heading_rad) == pytest.approx(90, abs=45.1)  # each frame is good to a degree
+    # Each frame is good to a degree, and no turn was asked for.
+    assert math.degrees(pose.heading_rad) == pytest.approx(45)
 
 
 def test_a_sleeping_create_gets_a_few_tries_at_one_baud_rate_and_then_advice():

@@ -1,16 +1,19 @@
 import os
 import re
 import select
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from typer.testing import CliRunner
 
 from devices.wires import profile_with
 from robotnav.cli.doctor import commands
+from robotnav.client import stop_all
 from robotnav.devices.ports import SerialPort
 from robotnav.doctor import Verdict, examine
 from robotnav.errors import InputError
 from robotnav.profile import load_profile
+from robotnav_trainer.sim.virtual.deploy_process import wait_until
 from robotnav_trainer.sim.world import World, box
 
 ROOM = World.from_polygons(
@@ -79,6 +82,16 @@ def test_the_motion_test_does_not_start_without_room(bench):
     report = examine(load_profile("create2"), rig.lidar_port, rig.base_port, motion_test=True)
     assert "all round" in said(report, "motion", Verdict.FAIL)
     assert rig.robot.pose == (0, 0, 0)
+
+
+def test_stop_ends_the_motion_test(bench):
+    rig = bench("create2", ROOM).rig
+    with ThreadPoolExecutor() as pool:
+        stopping = pool.submit(lambda: wait_until(lambda: rig.base.last_command != (0, 0)) or stop_all())
+        report = examine(load_profile("create2"), rig.lidar_port, rig.base_port, motion_test=True)
+    stopping.result()
+    assert "Stopped by the operator" in said(report, "motion", Verdict.FAIL)
+    assert (rig.robot.driven_m, rig.base.last_command) == (0, (0, 0))
 
 
 def test_the_motion_test_finds_a_wrong_mounting_and_wheel_scale(bench):

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from devices.wires import wait_for
 from robotnav.devices.link import open_link
 from robotnav.errors import HardwareError, InputError
+from robotnav_trainer.sim.virtual.deploy_process import wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def test_every_byte_passes_unchanged_and_reading_nothing_does_not_wait(terminal)
     with closing(open_link(port, 115200)) as link:
         assert link.read() == b""
         os.write(device, bytes(range(256)))
-        assert wait_for(link.read) == bytes(range(256))
+        assert wait_until(link.read) == bytes(range(256))
         link.write(bytes(range(256)))
         assert os.read(device, 999) == bytes(range(256))
 
@@ -43,7 +43,7 @@ def test_a_second_user_is_refused_without_disturbing_the_first(terminal):
         with pytest.raises(HardwareError, match="already in use"):
             open_link(port, 9600)
         assert termios.tcgetattr(link.fileno())[5] == termios.B115200
-        assert wait_for(link.read) == b"unread"
+        assert wait_until(link.read) == b"unread"
 
 
 def test_the_holder_of_a_busy_port_is_named_and_closing_frees_the_port_despite_it(terminal):
@@ -72,7 +72,7 @@ def test_a_socket_is_exclusive_and_prompt_and_notices_a_hang_up():
             with pytest.raises(HardwareError, match="already in use"):
                 open_link(f"socket://localhost:{number}", 0)
             with pytest.raises(HardwareError, match="lost"):
-                wait_for(link.read)
+                wait_until(link.read)
 
 
 def test_a_socket_that_nobody_serves_is_explained():

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from devices.wires import wait_for
 from robotnav.devices import open_base
 from robotnav.devices.drivers import base_driver, base_names
 from robotnav.errors import InputError
 from robotnav.faults import Fault
 from robotnav.geometry import Twist
 from robotnav.profile import BaseSettings, Body, LidarSettings, Limits, Profile, load_profile
+from robotnav_trainer.sim.virtual.deploy_process import wait_until
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -32,7 +32,7 @@ def test_the_manuals_own_base_drives_and_reports(tmp_path):
         base.start()
         base.drive(Twist(0.25, -0.5))
         os.write(device, b"O 5.5 5 0 0.25 0 1\nO 6 5 0 0.25 0 0\n")
-        report = wait_for(base.read)
+        report = wait_until(base.read)
     assert (report.wheels, report.faults) == (((1, 0, 0), (0.25, 0)), {Fault.BUMP})
     sent = b""
     while sent.count(b"\n") < 5:

@@ -92,7 +92,6 @@ def test_every_whole_packet_survives_splitting_and_what_came_before(seed):
         data = mangled(STALLED, chance) + MOVING
         payloads = [payload for piece in in_pieces(data, chance) for payload in decoder.feed(piece)]
         assert payloads == [MOVING[3:-2]]
-    assert decoder.dropped_frames > 50
 
 
 def test_start_says_stop_first_sets_the_profiles_braking_and_leaves_the_motors_off():

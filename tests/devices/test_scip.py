@@ -1,5 +1,6 @@
 import math
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,14 @@ from robotnav_trainer.sim.virtual.hokuyo import MODELS, encode_reply, encode_sca
 
 URG = MODELS["urg-04lx"].parameters
 ECHO = b"MD0044072501000"
+
+
+@pytest.fixture(autouse=True)
+def clock_s(monkeypatch):
+    """The driver's clock, which stands still unless a test moves it."""
+    clock_s = [100.0]
+    monkeypatch.setattr("robotnav.devices.hokuyo.time", SimpleNamespace(monotonic=lambda: clock_s[0]))
+    return clock_s
 
 
 def frame(stamp_ms, millimetres=1000):
@@ -131,9 +140,7 @@ def test_a_repeated_timestamp_is_not_a_scan_but_a_wrapped_one_is():
     assert (lidar.trouble, lidar.dropped_frames) == (None, 1)
 
 
-def test_a_frame_that_sat_in_a_queue_is_not_a_scan(monkeypatch):
-    clock_s = [100.0]
-    monkeypatch.setattr("robotnav.devices.hokuyo.time.monotonic", lambda: clock_s[0])
+def test_a_frame_that_sat_in_a_queue_is_not_a_scan(clock_s):
     lidar = started()
     clock_s[0] += 5
     assert deliver(lidar, frame(100) + frame(200)) is None
@@ -141,9 +148,7 @@ def test_a_frame_that_sat_in_a_queue_is_not_a_scan(monkeypatch):
 
 
 @pytest.mark.parametrize(("period_s", "delay_s", "scans"), [(0.12, 0, 15), (0.1, 0.5, 0)])
-def test_a_slow_clock_is_forgiven_but_a_lasting_delay_is_not(monkeypatch, period_s, delay_s, scans):
-    clock_s = [100.0]
-    monkeypatch.setattr("robotnav.devices.hokuyo.time.monotonic", lambda: clock_s[0])
+def test_a_slow_clock_is_forgiven_but_a_lasting_delay_is_not(clock_s, period_s, delay_s, scans):
     lidar, taken = started(), 0
     for number in range(1, 16):
         clock_s[0] = 100 + delay_s + number * period_s

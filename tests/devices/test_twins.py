@@ -7,14 +7,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from devices.wires import profile_with, wait_for
+from devices.wires import profile_with
 from robotnav.devices import arcos, open_base, open_lidar
 from robotnav.devices.arcos import Command
 from robotnav.devices.oi import Mode
 from robotnav.devices.swapped import SwappedPortsError
-from robotnav.errors import HardwareError
+from robotnav.errors import HardwareError, RobotnavError
 from robotnav.faults import Fault
 from robotnav.geometry import STOP, Twist
+from robotnav_trainer.sim.virtual.deploy_process import wait_until
 from robotnav_trainer.sim.world import World, box
 
 
@@ -25,7 +26,7 @@ def report_where(base, condition, twist=STOP):
             base.drive(twist)
         return report if report and condition(report) else None
 
-    return wait_for(attempt)
+    return wait_until(attempt)
 
 
 def enabled(base):
@@ -49,20 +50,20 @@ def enabled(base):
 def test_each_lidar_sees_the_wall_on_the_side_where_it_is(bench, lidar, options, model, baud, period_s):
     setup = bench(profile_with("create2", lidar=lidar), **options)
     driver = setup.lidar()
-    scan = wait_for(driver.read)
+    scan = wait_until(driver.read)
     angles_deg = np.degrees(scan.first_angle_rad + scan.angle_step_rad * np.arange(len(scan.ranges_m)))
     identity = driver.identity
     assert (identity.model, identity.baud, identity.geometry.scan_period_s) == (model, baud, pytest.approx(period_s))
     assert np.nanmedian(scan.ranges_m[abs(angles_deg - 45) < 2]) == pytest.approx(2 * math.sqrt(2), abs=0.05)
     assert np.nanmin(scan.ranges_m[abs(angles_deg + 45) < 2]) == math.inf
     driver.close()
-    wait_for(lambda: not setup.rig.lidar.streaming)
+    wait_until(lambda: not setup.rig.lidar.streaming)
 
 
 def test_a_lidar_left_in_clock_mode_starts(bench):
     setup = bench("pioneer3at")
     setup.rig.lidar.in_clock_mode = True
-    assert wait_for(setup.lidar().read)
+    assert wait_until(setup.lidar().read)
 
 
 @pytest.mark.parametrize(("fault", "value"), [("frozen", True), ("corrupt", True), ("status", "21")])
@@ -70,11 +71,11 @@ def test_a_faulty_lidar_gives_no_scans_until_it_recovers(bench, fault, value):
     setup = bench("pioneer3at")
     lidar = setup.lidar()
     setattr(setup.rig.lidar, fault, value)
-    wait_for(lambda: lidar.read() is None and lidar.trouble)
+    wait_until(lambda: lidar.read() is None and lidar.trouble)
     time.sleep(0.1)
     assert lidar.read() is None
     setattr(setup.rig.lidar, fault, None)
-    assert wait_for(lidar.read)
+    assert wait_until(lidar.read)
 
 
 @pytest.mark.parametrize("over_tcp", [False, True])
@@ -83,10 +84,10 @@ def test_an_unplugged_lidar_is_an_error_and_comes_back_at_the_same_port(bench, o
     lidar = setup.lidar()
     setup.rig.lidar.unplug()
     with pytest.raises(HardwareError, match="lost"):
-        wait_for(lambda: lidar.read() and False)
+        wait_until(lambda: lidar.read() and False)
     lidar.close()
     setup.rig.lidar.replug()
-    assert wait_for(setup.lidar().read)
+    assert wait_until(setup.lidar().read)
 
 
 @pytest.mark.parametrize("name", ["create1", "create2", "pioneer3at", "pioneer3dx"])
@@ -94,7 +95,7 @@ def test_each_base_left_driving_by_a_crash_is_stopped_and_then_knows_where_it_go
     setup = bench(name, already_driving=Twist(0.1, 0.2))
     robot, base = setup.rig.robot, setup.base()
     assert setup.rig.commands[0][1] == STOP
-    wait_for(lambda: robot.twist == STOP)
+    wait_until(lambda: robot.twist == STOP)
     enabled(base)
     true_start, start = robot.pose, report_where(base, lambda report: report.wheels.twist == STOP).wheels.pose
     report_where(base, lambda report: report.wheels.pose.relative_to(start).x_m > 0.1, Twist(0.2, 0.6))
@@ -104,7 +105,7 @@ def test_each_base_left_driving_by_a_crash_is_stopped_and_then_knows_where_it_go
     assert move.position == pytest.approx(true_move.position, abs=0.03)
     assert move.heading_rad == pytest.approx(true_move.heading_rad, abs=0.25 if name == "create1" else 0.01)
     base.close()
-    wait_for(lambda: not setup.rig.base.streaming)
+    wait_until(lambda: not setup.rig.base.streaming)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +162,7 @@ def test_a_create_that_ignores_safe_mode_is_not_taken_to_be_ready(bench):
     base = setup.base()
     base.enable()
     for _ in range(10):
-        assert wait_for(base.read).faults == {Fault.MOTORS_OFF}
+        assert wait_until(base.read).faults == {Fault.MOTORS_OFF}
 
 
 @pytest.mark.parametrize("name", ["create2", "pioneer3dx"])
@@ -179,7 +180,7 @@ def test_a_create_on_the_lidars_port_is_recognised_and_hears_no_noise(bench, nam
         with pytest.raises(SwappedPortsError, match="Create"):
             lidar.start()
         assert lidar.link.baud == setup.rig.base.baud
-    wait_for(lambda: setup.rig.base.mode == Mode.PASSIVE and not setup.rig.base.streaming)
+    wait_until(lambda: setup.rig.base.mode == Mode.PASSIVE and not setup.rig.base.streaming)
     assert setup.rig.robot.driven_m == 0
 
 
@@ -205,15 +206,31 @@ def test_a_create_keeps_its_last_speed_when_its_cable_is_pulled(bench):
     setup.rig.base.speed_step_mm_s = 28.5
     base = enabled(setup.base())
     base.drive(Twist(0.1, 0))
-    wait_for(lambda: setup.rig.base.last_command != STOP)
+    wait_until(lambda: setup.rig.base.last_command != STOP)
     setup.rig.base.unplug()
     with pytest.raises(HardwareError, match="lost"):
-        wait_for(lambda: base.drive(STOP))
-    wait_for(lambda: setup.rig.robot.twist == pytest.approx((4 * 0.0285, 0)))
+        wait_until(lambda: base.drive(STOP))
+    wait_until(lambda: setup.rig.robot.twist == pytest.approx((4 * 0.0285, 0)))
 
 
-def test_a_pioneers_own_settings_are_read_from_it(bench):
-    setup = bench("pioneer3at")
-    setup.rig.base.watchdog_s = 0.04
-    with pytest.raises(HardwareError, match=r"watchdog \(40 ms\)"):
+@pytest.mark.parametrize(
+    ("name", "setting", "value", "complaint"),
+    [
+        ("pioneer3at", "watchdog_s", 0.04, r"watchdog \(40 ms\)"),
+        ("pioneer3at", "top_acceleration_mm_s2", 300, r"brakes at 0\.3"),
+        ("create2", "asleep", True, "Clean button"),
+    ],
+)
+def test_a_base_that_cannot_serve_is_refused_with_the_reason(bench, name, setting, value, complaint):
+    setup = bench(name)
+    setattr(setup.rig.base, setting, value)
+    with pytest.raises(RobotnavError, match=complaint):
         setup.base()
+
+
+@pytest.mark.parametrize("name", ["create2", "pioneer3at"])
+def test_blocked_wheels_are_reported(bench, name):
+    setup = bench(name)
+    base = enabled(setup.base())
+    setup.rig.base.stalled = True
+    assert report_where(base, lambda report: report.faults, Twist(0.2, 0)).faults == {Fault.STALL}

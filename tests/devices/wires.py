@@ -1,6 +1,4 @@
-"""Stand-ins for a cable, and waiting that copes with a busy machine."""
-
-import time
+"""Stand-ins for a cable."""
 
 from robotnav.profile import Profile, load_profile
 
@@ -45,14 +43,6 @@ class ScriptedLink:
 def profile_with(name, **sections):
     values = load_profile(name).model_dump()
     return Profile.model_validate(values | {key: values[key] | changes for key, changes in sections.items()})
-
-
-def wait_for(condition, timeout_s=10.0):
-    deadline_s = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline_s, "the condition never held"
-        time.sleep(0.005)
-    return result
 
 
 def in_pieces(data, random):

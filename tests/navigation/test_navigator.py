@@ -53,7 +53,7 @@ def test_goals_behind_beside_and_through_a_door_are_reached_without_dithering(go
 
 def test_the_way_home_uses_what_was_seen_on_the_way_out():
     trip = Trip(dead_end(), 4)
-    trip.until(Progress.ARRIVED, 60)
+    assert trip.until(Progress.ARRIVED, 60)
     out_m = trip.robot.driven_m
     trip.navigator.set_goal(0)
     assert trip.until(Progress.ARRIVED, 60)

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +25,7 @@ from robotnav.service.recording_file import RecordingFile
 from robotnav.service.recording_folder import Caps
 from robotnav.service.recording_format import Bump, End, Gap, Goal, StateChange, Step
 from robotnav.settings import Settings
+from robotnav_trainer.sim.virtual.deploy_process import wait_until
 
 PROFILE = load_profile("create2")
 SMALL_CAPS = Caps(part=200_000, run=500_000, folder=800_000)
@@ -46,13 +46,6 @@ def add_steps(recorder, times_s):
     for now_s in times_s:
         scan = Scan(-2.0, 0.006, random.uniform(0.2, 5, 682).astype(np.float32))
         recorder.step(now_s, scan, WheelOdometry(), None, Twist(0.1, 0), Pose(0.1 * now_s))
-
-
-def until(condition):
-    deadline_s = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.005)
 
 
 def events_of(recorder):
@@ -127,7 +120,7 @@ with Recorder(pathlib.Path(sys.argv[1]), load_profile("create2"), Settings(), No
 def test_a_killed_run_stays_readable(tmp_path):
     with subprocess.Popen([sys.executable, "-c", KILLED_RUN, tmp_path]) as process:
         try:
-            until(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
+            wait_until(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
         finally:
             process.send_signal(signal.SIGKILL)
     story = Story(Recording(newest_recording(tmp_path)))
@@ -165,10 +158,10 @@ def test_recording_pauses_on_a_full_disk_and_then_resumes(tmp_path, monkeypatch)
         with monkeypatch.context() as patch:
             patch.setattr(Path, "open", open_on_full_disk)
             add_steps(recorder, [0.0])
-            until(lambda: recorder.problem)
+            wait_until(lambda: recorder.problem)
         assert "No space left" in recorder.problem
         add_steps(recorder, [1.0, 10.0])
-        until(lambda: not recorder.problem)
+        wait_until(lambda: not recorder.problem)
     assert [(type(event), event.now_s) for event in events_of(recorder)] == [(Gap, 10.0), (Step, 10.0)]
 
 
@@ -185,10 +178,10 @@ def test_what_was_written_before_a_disk_error_survives(tmp_path, monkeypatch):
 
     with recorder_in(tmp_path) as recorder:
         add_steps(recorder, [0.0])
-        until(lambda: recorder.path.exists() and recorder.path.stat().st_size)
+        wait_until(lambda: recorder.path.exists() and recorder.path.stat().st_size)
         monkeypatch.setattr(RecordingFile, "flush", fail)
         add_steps(recorder, [0.1])
-        until(lambda: recorder.problem)
+        wait_until(lambda: recorder.problem)
     assert events_of(recorder)[0].now_s == 0.0
 
 

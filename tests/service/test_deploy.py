@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -16,7 +15,7 @@ from robotnav.geometry import STOP, Twist
 from robotnav.replay.reader import Recording
 from robotnav.replay.rerun import compare_commands
 from robotnav_trainer.sim.scenes import enclosure
-from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, ENDING_SIGNALS, ROBOTNAV, wait_until
+from robotnav_trainer.sim.virtual.deploy_process import DEVICE_FAULTS, ENDING_SIGNALS, ROBOTNAV, is_running, wait_until
 from robotnav_trainer.sim.world import World, box
 
 BASES = ["create1", "create2", "pioneer3at"]
@@ -31,13 +30,6 @@ def stops_in_time(measure):
         if delay_s <= STOP_WITHIN_S:
             return True
     return False
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except OSError:
-        return True
 
 
 @pytest.mark.parametrize("name", BASES)
@@ -97,7 +89,7 @@ def test_each_signal_stops_the_wheels_and_leaves_nothing_behind(deploy, virtual_
             assert {twist for _, twist in trial.rig.commands[frozen_count:]} == {STOP}
         else:
             assert trial.process.wait(30) == (-number if number == signal.SIGKILL else 128 + number)
-        wait_until(lambda: all(map(has_ended, pids)))
+        wait_until(lambda: not any(map(is_running, pids)))
         if name != "pioneer3at":
             wait_until(lambda: trial.rig.base.mode <= Mode.PASSIVE)  # where it can sleep and charge
         assert not (trial.folder / "deploy.sock").exists()
@@ -180,7 +172,8 @@ def test_the_potential_field_drives_in_place_of_a_policy_and_its_recording_re_ru
     assert trial.process.wait(60) == 0
     recording = Recording(next(tmp_path.glob("recordings/*.mcap")))
     assert recording.profile.policy == "potential-field"
-    assert compare_commands(recording).steps > 10
+    comparison = compare_commands(recording)
+    assert (comparison.steps > 10, comparison.differing) == (True, 0)
 
 
 def test_with_closed_streams_no_device_or_channel_takes_their_numbers(deploy, virtual_rig):

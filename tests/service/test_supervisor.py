@@ -41,8 +41,7 @@ def test_a_crash_in_native_code_is_explained_and_the_socket_removed(tmp_path):
 import os, pathlib, signal
 from robotnav.service.supervisor import Supervisor
 supervisor = Supervisor()
-supervisor.remove_after_a_crash(pathlib.Path({str(litter)!r}))
-with supervisor.explaining_a_crash():
+with supervisor.removing_after_a_crash(pathlib.Path({str(litter)!r})), supervisor.explaining_a_crash():
     os.abort()
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path, timeout=30)

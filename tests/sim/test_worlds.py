@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -13,17 +14,15 @@ from robotnav_trainer.sim.robot import SimulatedRobot
 from robotnav_trainer.sim.ros_map import load_ros_map, read_free_cells
 from robotnav_trainer.sim.routes import FreeSpace
 from robotnav_trainer.sim.scenes import doorway
-from robotnav_trainer.sim.tasks import Purpose, generated_tasks
+from robotnav_trainer.sim.tasks import generated_tasks
 
 CREATE = load_profile("create2")
+NAMED = "image: floor.pgm\nfree_thresh: 0.2\n"
 
 
 def route_m(world, start, goal, body=CREATE.body):
     space = FreeSpace.of(world, body, 0.05)
     return space.routes_to(space.cell_at(goal)).lengths_m[space.cell_at(start)]
-
-
-NAMED = "image: floor.pgm\nfree_thresh: 0.2\n"
 
 
 def test_a_route_bends_round_a_door_frame_and_none_leads_through_too_narrow_a_door():
@@ -43,11 +42,11 @@ def test_generated_tasks_wind_for_3_to_16_m_and_can_be_solved(name):
         assert regions[space.cell_at(task.start.position)] == regions[space.cell_at(task.goal)] != 0
 
 
-def test_no_test_world_is_a_training_or_validation_world():
-    trained = {tuple(row) for row in training_course(CREATE.body, 0, 9).segments[:, 2:4].tolist()}
-    for purpose, shared in ((Purpose.TRAINING, True), (Purpose.VALIDATION, False), (Purpose.TEST, False)):
-        for task in generated_tasks(CREATE.body, 9, purpose):
-            assert (np.mean([tuple(row) in trained for row in task.world.segments[:, 2:4].tolist()]) > 0.5) == shared
+def test_training_validation_and_test_worlds_share_no_walls():
+    tested = np.concatenate([task.world.segments for task in generated_tasks(CREATE.body, 18)])
+    kinds = (training_course(CREATE.body, 0, 9).segments, validation_course(CREATE.body, 36).segments, tested)
+    for one, other in itertools.combinations([set(map(bytes, walls)) for walls in kinds], 2):
+        assert len(one & other) < 0.01 * len(one)  # the outer walls begin at the same corner
 
 
 def test_a_batch_steps_alike_on_any_number_of_cores():

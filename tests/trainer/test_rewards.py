@@ -93,7 +93,8 @@ def broken(step, discount): return step.speed
 
 def test_progress_sums_to_zero_around_a_loop():
     route_m = np.random.default_rng(0).uniform(0, 20, 50)
-    assert route_gained(episode([*route_m, route_m[0]])).sum() == pytest.approx(0, abs=1e-9)
+    gains = route_gained(episode([*route_m, route_m[0]]))
+    assert (gains.all(), gains.sum()) == (True, pytest.approx(0, abs=1e-9))
 
 
 def test_progress_sums_to_zero_over_laps_driven_in_the_simulator():

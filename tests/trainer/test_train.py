@@ -63,6 +63,7 @@ def test_ctrl_c_leaves_a_policy_and_a_killed_run_resumes_with_its_replay(tmp_pat
         with subprocess.Popen([ROBOTNAV, "train", "--out", folder, *options]) as process:
             wait_until(lambda: log.exists() and log.read_text().count("\n") > lines, 180)
             if number == signal.SIGKILL:
+                process.send_signal(signal.SIGSTOP)  # or it might finish meanwhile
                 with pytest.raises(InputError, match="Another run"):
                     robotnav("train", "--out", folder, "--resume")
             process.send_signal(number)

@@ -52,8 +52,7 @@ class Deployment:
         # Left in reverse: the wheels stop first, and the terminal, which may block, comes last.
         with Terminal() as terminal, contextlib.ExitStack() as afterwards, Server() as server:
             notices = self._listen(server)
-            supervisor.remove_after_a_crash(server.path)
-            afterwards.callback(supervisor.remove_after_a_crash, None)
+            afterwards.enter_context(supervisor.removing_after_a_crash(server.path))
             recordings = recordings_folder(self.folder)
             with open_robot(
                 self.profile, supervisor, signals, recordings, lidar_port, base_port, policy_path, navigator_options

@@ -48,14 +48,13 @@ def command(number: Command, argument: int | None = None) -> bytes:
 class PacketDecoder:
     def __init__(self) -> None:
         self._rest = b""
-        self.dropped_frames = 0
 
     def feed(self, data: bytes) -> list[bytes]:
         """The payloads of the packets that `data` completes."""
         data = self._rest + data
         payloads: list[bytes] = []
         unfinished: list[int] = []
-        at = consumed = damaged = 0
+        at = consumed = 0
         while 0 <= (start := data.find(HEADER, at)) < len(data) - 2:
             count, at = data[start + 2], start + 1
             end = start + 3 + count
@@ -66,12 +65,7 @@ class PacketDecoder:
                 unfinished.append(start)
             elif checksum(payload := data[start + 3 : end - 2]) == data[end - 2 : end]:
                 payloads.append(payload)
-                self.dropped_frames += damaged + len(unfinished)
-                at, consumed, damaged, unfinished = end, end, 0, []
-            else:
-                damaged += 1
-        if not unfinished:
-            self.dropped_frames += damaged
+                at, consumed, unfinished = end, end, []
         self._rest = data[unfinished[0] if unfinished else max(consumed, len(data) - 2) :]
         return payloads
 

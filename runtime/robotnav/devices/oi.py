@@ -96,7 +96,6 @@ class StreamDecoder:
         self._totals = {0, STREAM_HEADER} if header_may_be_unsummed else {0}
         self._last_total: int | None = None
         self._rest = b""
-        self.dropped_frames = 0
 
     def feed(self, data: bytes) -> list[Frame]:
         data, size = self._rest + data, self._layout.size
@@ -116,7 +115,6 @@ class StreamDecoder:
                 frames.append(dict(zip(self._packets, items[1::2], strict=True)))
                 at = end
             else:
-                self.dropped_frames += 1
                 at = start + 1
         self._rest = data[max(at, len(data) - size) :]
         return frames

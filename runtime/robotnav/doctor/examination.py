@@ -9,9 +9,10 @@ from robotnav.doctor.report import Finding, Report
 from robotnav.errors import HardwareError, InputError
 from robotnav.profile import Profile
 from robotnav.service.launch import open_robot
+from robotnav.service.server import Server
 from robotnav.service.signals import Signals
 from robotnav.service.supervisor import Supervisor
-from robotnav.state_folder import recordings_folder
+from robotnav.state_folder import recordings_folder, state_folder
 from robotnav.status import Outcome
 
 
@@ -80,9 +81,12 @@ def _test_motion(report: Report, supervisor: Supervisor) -> None:
     options = {"scan_matching": False}
     with (
         Signals() as signals,
+        Server() as server,
         open_robot(report.profile, supervisor, signals, recordings_folder(), navigator_options=options) as loop,
     ):
-        turn, straight = MotionTest(loop, signals, report).run()
+        server.listen(state_folder(), may_share=True)  # for `robotnav stop`
+        with supervisor.removing_after_a_crash(server.path):
+            turn, straight = MotionTest(loop, signals, server, report.profile).run()
         loop.recorder.end(loop.clock(), Outcome.ARRIVED, "The motion test is done.")
         base = loop.base.connection.device
     judge(report, calibrate(turn, straight, report.profile.lidar), base.track_m if base else None)

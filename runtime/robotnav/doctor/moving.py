@@ -15,8 +15,12 @@ from robotnav.errors import HardwareError
 from robotnav.faults import Fault
 from robotnav.geometry import STOP, Pose, Twist, wrap_angle
 from robotnav.navigation.mounting import hits_of
+from robotnav.profile import Profile
 from robotnav.readings import Scan
 from robotnav.service.loop import ControlLoop
+from robotnav.service.orders import STOPPED_BY_OPERATOR
+from robotnav.service.requests import Requests
+from robotnav.service.server import Server
 from robotnav.service.signals import Signals
 from robotnav.status import State
 
@@ -34,8 +38,8 @@ RATIO_TOLERANCE = 0.05
 
 
 class MotionTest:
-    def __init__(self, loop: ControlLoop, signals: Signals, report: Report) -> None:
-        self._loop, self._signals, self._profile = loop, signals, report.profile
+    def __init__(self, loop: ControlLoop, signals: Signals, server: Server, profile: Profile) -> None:
+        self._loop, self._signals, self._server, self._profile = loop, signals, server, profile
         self._scans: list[Scan] = []
         self._scanned_s = -math.inf
         self._checked: Scan | None = None
@@ -67,8 +71,12 @@ class MotionTest:
         give_up_s = loop.clock() + STEP_TIMEOUT_S
         while not is_done():
             self._signals.check()
-            loop.wait()
-            loop.orders.steer(loop.clock(), twist)
+            ready_fds = loop.wait(self._server.fds())
+            self._server.serve(ready_fds, lambda: Requests(loop, self._profile, None, takes_orders=False))
+            try:
+                loop.orders.steer(loop.clock(), twist)
+            except HardwareError as error:
+                raise HardwareError(STOPPED_BY_OPERATOR) from error
             loop.tick()
             if loop.motion.latched or Fault.BUMP in loop.motion.faults or loop.clock() > give_up_s:
                 raise HardwareError(loop.explain() or "The wheels do not follow. Check the motors, and give it room.")

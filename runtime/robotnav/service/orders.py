@@ -13,6 +13,7 @@ from robotnav.navigation.navigator import Navigator, Progress
 from robotnav.service.recording import Recorder
 from robotnav.status import DriveStatus, Outcome, State
 
+STOPPED_BY_OPERATOR = "Stopped by the operator."
 HOLD_S = 0.3
 """How long one teleop command lasts."""
 LET_GO_S = 1.0
@@ -100,7 +101,7 @@ class Orders:
         """The operator's stop, which must also outlast a key that someone else holds down."""
         if self._still_steering(now_s).keys() - {who}:
             self._key_ignored_until_s = now_s + LET_GO_S
-        self.stop(now_s, "Stopped by the operator.")
+        self.stop(now_s, STOPPED_BY_OPERATOR)
 
     def stop(self, now_s: float, message: str, outcome: Outcome = Outcome.STOPPED) -> None:
         self._held_until_s = -math.inf

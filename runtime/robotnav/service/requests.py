@@ -111,7 +111,7 @@ class Requests:
 
     def _require_freedom(self) -> None:
         if not self._takes_orders:
-            raise InputError("This deploy was started with --goal and takes no others. Start it without --goal.")
+            raise InputError("The robot is on a fixed run and takes no other orders. Start deploy without --goal.")
         if self._loop.motion.latched:
             raise HardwareError(f"{self._loop.explain()} Then run `robotnav resume`.")
 

@@ -87,17 +87,20 @@ class Supervisor:
             self._sent_s, self._answered = now_s, False
         return True
 
-    @contextlib.contextmanager
-    def explaining_a_crash(self) -> Iterator[None]:
+    def explaining_a_crash(self) -> contextlib.AbstractContextManager[None]:
         """Around imports. A crash in native code is a signal, which only another process can put into words."""
-        self._send(EPITAPH + CRASH_WHILE_LOADING.encode() + b"\n")
+        return self._noting(EPITAPH, CRASH_WHILE_LOADING.encode() + b"\n")
+
+    def removing_after_a_crash(self, path: Path | None) -> contextlib.AbstractContextManager[None]:
+        return self._noting(LITTER, os.fsencode(path or ""))
+
+    @contextlib.contextmanager
+    def _noting(self, tag: bytes, body: bytes) -> Iterator[None]:
+        self._send(tag + body)
         try:
             yield
         finally:
-            self._send(EPITAPH)
-
-    def remove_after_a_crash(self, path: Path | None) -> None:
-        self._send(LITTER + os.fsencode(path or ""))
+            self._send(tag)
 
     def _send(self, message: bytes, fds: Sequence[int] = ()) -> None:
         # A supervisor that is dead or frozen shows in `beat`.

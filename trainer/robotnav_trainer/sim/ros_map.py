@@ -29,7 +29,6 @@ class MapFile(BaseModel):
     resolution: float = Field(gt=0, le=1)
     origin: tuple[Coordinate, Coordinate, float]
     negate: bool = False
-    occupied_thresh: float = Field(0.65, ge=0, le=1)
     free_thresh: float = Field(ge=0, le=1)
     mode: Annotated[Literal["trinary", "scale", "raw"], BeforeValidator(lambda mode: str(mode).lower())] = "trinary"
 

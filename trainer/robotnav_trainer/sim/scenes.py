@@ -4,8 +4,9 @@ from robotnav.geometry import Points
 from robotnav_trainer.sim.world import World, box
 
 
-def enclosure(x0_m: float, y0_m: float, x1_m: float, y1_m: float, thickness_m: float = 0.1) -> list[Points]:
+def enclosure(x0_m: float, y0_m: float, x1_m: float, y1_m: float) -> list[Points]:
     """Four walls around the given floor."""
+    thickness_m = 0.1
     return [
         box(x0_m - thickness_m, y0_m - thickness_m, x0_m, y1_m + thickness_m),
         box(x1_m, y0_m - thickness_m, x1_m + thickness_m, y1_m + thickness_m),

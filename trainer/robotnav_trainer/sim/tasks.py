@@ -89,12 +89,12 @@ def draw_tasks(
             yield Task(world, pose, goal, float(field.lengths_m[cell]))
 
 
-def generated_tasks(body: Body, total: int, purpose: Purpose = Purpose.TEST, seed: int = 0) -> list[Task]:
+def generated_tasks(body: Body, total: int, seed: int = 0) -> list[Task]:
     """Winding tasks of 3 to 16 m, two to a world."""
 
     def endless() -> Iterator[Task]:
         for index in count():
-            random = np.random.default_rng([purpose, seed, index])
+            random = np.random.default_rng([Purpose.TEST, seed, index])
             yield from draw_tasks(generate_world(random, body, index), body, random, TEST_ROUTE_M, 2, winding=True)
 
     return list(islice(endless(), total))

@@ -19,6 +19,7 @@ from robotnav_trainer.sim.world import World, box
 
 ROBOTNAV = str(Path(sys.executable).with_name("robotnav"))
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGSTOP)
+_WATCH_S = 0.6
 
 Action = Callable[[VirtualRig], None]
 
@@ -49,12 +50,19 @@ def hall() -> World:
     return World.from_polygons([*enclosure(-2, -2, 60, 2), *pillars])
 
 
-def wait_until(condition: Callable[[], object], within_s: float = 30.0) -> None:
+def wait_until(condition: Callable[[], Any], within_s: float = 30.0) -> Any:
     deadline_s = time.monotonic() + within_s
-    while not condition():
+    while not (result := condition()):
         if time.monotonic() > deadline_s:
             raise TimeoutError(f"Still waiting after {within_s} s.")
-        time.sleep(0.01)
+        time.sleep(0.005)
+    return result
+
+
+def is_running(pid: int) -> bool:
+    with suppress(OSError):
+        return not Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    return False
 
 
 class DeployProcess:
@@ -105,12 +113,14 @@ class DeployProcess:
         since_s = time.monotonic()
         wait_until(lambda: any(at_s > since_s and twist.speed_m_s > 0.1 for at_s, twist in self.rig.commands[-1:]))
 
-    def stop_delay_s(self, event: Callable[[], None], watch_s: float = 0.6) -> float:
-        """From `event`, caused while driving, to the start of the zeros that last until `watch_s` after it."""
+    def stop_delay_s(self, event: Callable[[], None]) -> float:
+        """From `event`, caused while driving, to the start of the zeros that last until the watch ends."""
         self.wait_for_motion()
         began_s = time.monotonic()
         event()
-        time.sleep(watch_s)
+        time.sleep(_WATCH_S)
+        with suppress(TimeoutError):  # on a busy machine, a late stop must not look like none
+            wait_until(lambda: self.rig.base.last_command == STOP, 5)
         stopped_s = float("inf")
         for at_s, twist in reversed(self.rig.commands[:]):
             if twist != STOP:
