@@ -8,12 +8,12 @@ import contextlib
 import json
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from robotnav.errors import HardwareError, InputError, RobotnavError
-from robotnav.goals import parse_goals, within_reach
+from robotnav.goals import names_that_are_files, parse_goals, within_reach
 from robotnav.state_folder import SOCKET_NAME, SPARE_SOCKETS, VARIABLE, socket_address, state_folder
 from robotnav.status import DriveStatus, Scene, Status, require_arrival
 
@@ -58,9 +58,14 @@ class Robot:
         self, *goals: Goal, relative: bool = False, timeout_s: float | None = None, unattended: bool = False
     ) -> None:
         """Set off and return. Unless `unattended`, the robot moves only while `follow` is called every 0.5 s."""
+        self.refuse_ambiguous(goal for goal in goals if isinstance(goal, str))
         parsed = [part for goal in goals for part in _parse(goal)]
         plain = [goal if isinstance(goal, str) else [goal.real, goal.imag] for goal in parsed]
         self._ask("goto", goals=plain, relative=relative, timeout_s=timeout_s, attended=not unattended)
+
+    def refuse_ambiguous(self, words: Iterable[str]) -> None:
+        if (names := names_that_are_files(words)) and (both := names & self.status()["marks"].keys()):
+            raise InputError(f"'{min(both)}' is both a mark and a file here. Rename the file, or give its path.")
 
     def follow(self, attending: bool = True) -> Status:
         """The status, with the drive that was started here; `attending` keeps that drive going."""

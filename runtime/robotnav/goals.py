@@ -2,7 +2,7 @@
 
 import cmath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations, pairwise
 from pathlib import Path
 
@@ -60,6 +60,10 @@ def parse_goals(words: Sequence[str]) -> list[complex | str]:
         else:
             goals += _points(word)
     return goals
+
+
+def names_that_are_files(words: Iterable[str]) -> set[str]:
+    return {word.casefold() for word in words if _NAME.fullmatch(word) and Path(word).is_file()}
 
 
 def parse_area(text: str) -> tuple[tuple[float, float], ...]:

@@ -14,6 +14,7 @@ from robotnav.files import read_text
 _SEPARATORS = ";\t,| "
 _OUR_UNITS = ("m", "meters", "metres", "rad", "radians")
 _FOREIGN_UNIT = re.compile(r"[_(\[ ](mm|cm|ft|px)\b", re.IGNORECASE)
+_UNIT = re.compile(rf"[(\[].*|(in|mm|cm|ft|px|deg|{'|'.join(_OUR_UNITS)})\W*", re.IGNORECASE)
 _COMMENT = re.compile(r'\s*"?# ')
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -66,7 +67,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     names = {_column_key(name): name for name in (*required, *optional)}
     for separator, table in tables.items():
         for index, (_, cells) in enumerate(table):
-            header = [names.get(_column_key(cell), "") for cell in cells]
+            header = _header(cells, separator, names)
             if set(required) <= set(header):
                 return _rows(path, text, separator, header, table[index + 1 :])
     for separator, table in tables.items():
@@ -76,7 +77,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         if not table or any(_number(cell) is None for cell in table[0][1]):
             continue
         above = lines[table[0][0] - 2] if table[0][0] - 1 in comments else ""  # where NumPy puts the header
-        header = [names.get(key, "") for cell in above.split(separator) if (key := _column_key(cell))]
+        header = _header(list(filter(None, above.lstrip("# ").split(separator))), separator, names)
         if set(required) <= set(header):
             return _rows(path, text, separator, header, table)
         if len(table[0][1]) == len(required) and not _FOREIGN_UNIT.search(above):
@@ -97,6 +98,17 @@ def _split(text: str, separator: str, strict: bool = False) -> Iterator[tuple[in
             yield reader.line_num, cells
 
 
+def _header(cells: list[str], separator: str, names: dict[str, str]) -> list[str]:
+    """The wanted name of each column, or "". Between spaces, a unit belongs to the word before it."""
+    columns: list[str] = []
+    for cell in cells:
+        if separator == " " and columns and _UNIT.fullmatch(cell):
+            columns[-1] += f" {cell}"
+        else:
+            columns.append(cell)
+    return [names.get(_column_key(column), "") for column in columns]
+
+
 def _rows(path: Path, text: str, separator: str, header: Sequence[str], table: Table) -> list[Row]:
     try:
         list(_split(re.sub(r'" +(?=[,;\t|]|$)', '"', text, flags=re.MULTILINE), separator, strict=True))
@@ -107,6 +119,9 @@ def _rows(path: Path, text: str, separator: str, header: Sequence[str], table: T
             raise InputError(f"{path} has two columns named {name}. Remove one.")
     if not table:
         raise InputError(f"{path} has a header but no rows. Add the values below it.")
+    widest, wanted = max(len(cells) for _, cells in table), sum(map(bool, header))
+    if separator == " " and widest < len(header) and not all(header[:wanted]):
+        raise InputError(f"{path} has {len(header)} words in its header for {widest} columns. Save it as CSV.")
     rows = [Row(path, line, dict(zip(header, cells, strict=False)), separator) for line, cells in table]
     for row, (_, cells) in zip(rows, table, strict=True):
         if cells[0].casefold().rstrip(":") in ("total", "sum"):

@@ -87,7 +87,7 @@ def test_the_motion_test_does_not_start_without_room(bench):
 def test_stop_ends_the_motion_test(bench):
     rig = bench("create2", ROOM).rig
     with ThreadPoolExecutor() as pool:
-        stopping = pool.submit(lambda: wait_until(lambda: rig.base.last_command != (0, 0)) or stop_all())
+        stopping = pool.submit(lambda: wait_until(lambda: rig.base.last_command != (0, 0)) and stop_all())
         report = examine(load_profile("create2"), rig.lidar_port, rig.base_port, motion_test=True)
     stopping.result()
     assert "Stopped by the operator" in said(report, "motion", Verdict.FAIL)

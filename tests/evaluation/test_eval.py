@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 from robotnav.cli.main import app
@@ -95,6 +96,18 @@ def test_a_task_file_gives_a_table_with_ablations_and_a_picture(task_file, tmp_p
     for name in ("floor", "policy alone", "+ guard", "+ memory", "dynamic window"):
         assert "100.0 (20.7-100.0)" in next(line for line in table.splitlines() if name in line)
     assert (tmp_path / "paths.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_picture_never_replaces_the_image_of_a_map(task_file, tmp_path):
+    tasks, image = task_file(f"{HEADER}\nfloor.yaml,1,1,0,6.5,1\n"), tmp_path / "floor.png"
+    Image.open(tmp_path / "floor.pgm").save(image)
+    (tmp_path / "floor.yaml").write_text((tmp_path / "floor.yaml").read_text().replace("pgm", "png"))
+    before = image.read_bytes()
+    with pytest.raises(InputError, match="own image"):
+        evaluate("--tasks", tasks, "--picture", image)
+    deploy = [ROBOTNAV, "deploy", "--sim", tmp_path / "floor.yaml", "--goal", "0.1,0", "--picture", image]
+    assert subprocess.run([*deploy, "--state-dir", tmp_path], stdin=subprocess.DEVNULL).returncode == 2
+    assert image.read_bytes() == before
 
 
 def test_tasks_are_drawn_on_a_map_that_has_none(ros_map):

@@ -97,6 +97,14 @@ def test_goals_marks_and_home_lead_where_they_say(service):
     assert (unknown.returncode, "home, desk" in unknown.stderr) == (2, True)
 
 
+def test_a_name_that_is_both_a_mark_and_a_file_is_refused(service, monkeypatch):
+    monkeypatch.chdir(service.folder)
+    assert run(service, "mark", "here").returncode == 0
+    (service.folder / "here").write_text("2,0\n")
+    assert "both a mark and a file" in run(service, "goto", "here").stderr
+    assert status(service)["drive"] is None
+
+
 def test_a_latch_ends_goto_and_refuses_goals_until_resume(service):
     goto = start(service, "goto", "--relative", "7,0")
     service.wait_for_motion()

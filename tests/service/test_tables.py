@@ -26,6 +26,8 @@ def points(tmp_path, content):
         "# x (forward), y (left), in metres\n1.5,-2\n3,0.25\n",
         "# y,x\n-2,1.5\n0.25,3\n",
         'X (meters),Y (metres),note\n1.5,-2,"a, b" \n3,0.25,5" wide\n',
+        "x [m]  y (m)  yaw [rad]\n1.5  -2  0.6\n3  0.25  0\n",
+        "# z [m] y [m] x [m]\n0 -2 1.5\n0 0.25 3\n",
         "# two stops\n1.5  -2\n3 2.5e-1\n",
     ],
 )
@@ -45,6 +47,9 @@ def test_every_way_of_saving_gives_the_same_points(tmp_path, content):
         ("x,y\n1\n", "line 2: y is empty"),
         ("x,y,x\n1,2,3\n", "two columns named x"),
         ("x (mm),y (mm)\n100,200\n", "no header row"),
+        ("x (cm), y (cm), z (cm)\n80, 50, 0\n", "no header row"),
+        ("# x [cm] y [cm] z [cm]\n80 50 0\n", "no header row"),
+        ("x pos y pos z pos\n8 5 0\n", "6 words in its header for 3 columns"),
         ("lat,lon\n48.1,11.5\n", "no header row"),
         ("1,oops\n2,3\n", "no header row"),
         ("x,y\n", "no rows"),

@@ -8,9 +8,12 @@ from typer.testing import CliRunner
 
 from robotnav.cli.main import app
 from robotnav.errors import InputError
+from robotnav.geometry import Pose
 from robotnav.profile import load_profile
 from robotnav_trainer.comparison import grid, table
 from robotnav_trainer.evaluation.task_sets import TaskSet
+from robotnav_trainer.sim.ros_map import load_ros_map
+from robotnav_trainer.sim.tasks import Task
 from robotnav_trainer.training.checkpoint import Checkpoint
 from robotnav_trainer.training.settings import resolve_settings
 
@@ -45,7 +48,8 @@ def test_it_survives_a_crashed_run_and_makes_no_finished_one_twice(compare, tmp_
     assert (tmp_path / "out" / "curves.png").read_bytes().startswith(b"\x89PNG")
     policy = tmp_path / "out" / "sac_sparse_seed0" / "policy.onnx"
     made_ns = policy.stat().st_mtime_ns
-    assert compare("--reward", "sparse", "--seed", 0).exit_code == 0
+    (tmp_path / "small.toml").write_text(f"{SMALL}seed = 0\n")
+    assert "0 runs to make; 1 are finished" in compare("--reward", "sparse").stderr
     assert policy.stat().st_mtime_ns == made_ns
     with pytest.raises(InputError, match="other steps"):
         compare("--reward", "sparse", "--steps", 2000)
@@ -96,6 +100,21 @@ def test_a_setting_that_only_one_learner_would_notice_still_needs_another_folder
     (tmp_path / "ppo_combined_seed0" / "scores.json").touch()
     with pytest.raises(InputError, match="other batch for ppo"):
         claim(batch=512)  # the default of SAC, but not of PPO
+
+
+def test_an_edited_map_or_heading_needs_another_folder(tmp_path, ros_map):
+    start = Checkpoint(settings=resolve_settings(None, None, {}, False), profile=load_profile("create2"))
+
+    def claim(rows, heading_rad):
+        task = Task(load_ros_map(ros_map(rows)), Pose(0.2, 0.2, heading_rad), 1 + 0.2j, 0.8)
+        grid.claim_folder(tmp_path / "out", start, [start], TaskSet([task], ["floor"]))
+
+    claim(["...", "..."], 0)
+    (tmp_path / "out" / "sac_combined_seed0").mkdir()
+    (tmp_path / "out" / "sac_combined_seed0" / "scores.json").touch()
+    claim(["...", "..."], 0)
+    with pytest.raises(InputError, match="other headings, map images"):
+        claim([".#.", "..."], 3)
 
 
 def test_rivals_of_sasr_train_on_its_tasks_unless_told_otherwise():

@@ -17,7 +17,7 @@ from robotnav_trainer.sim.virtual.deploy_process import ROBOTNAV, wait_until
 from robotnav_trainer.training import run
 from robotnav_trainer.training.arena import Score
 from robotnav_trainer.training.checkpoint import Checkpoint, load_checkpoint
-from robotnav_trainer.training.settings import resolve_settings
+from robotnav_trainer.training.settings import TrainSettings, resolve_settings
 from trainer.runs import FORMAT_1, SMALL, metrics, robotnav, weights
 
 
@@ -80,6 +80,14 @@ def test_ctrl_c_leaves_a_policy_and_a_killed_run_resumes_with_its_replay(tmp_pat
     assert steps == sorted(set(steps))
     # One update for each further round: neither the optimiser's count nor the replay began again.
     assert last.optimisers[0][0]["step"] - stopped.optimisers[0][0]["step"] == (last.steps - stopped.steps) / 128
+
+
+def test_resume_refuses_a_profile_that_was_edited_meanwhile(tmp_path):
+    (file := tmp_path / "mine.toml").write_text("[body]\nradius_m = 0.175\n")
+    Checkpoint(settings=TrainSettings(robot=str(file)), profile=load_profile(file)).save(tmp_path)
+    file.write_text("[body]\nradius_m = 0.3\n")
+    with pytest.raises(InputError, match="has changed"):
+        robotnav("train", "--out", tmp_path, "--resume", "--robot", file)
 
 
 def test_the_thesis_preset_makes_a_stateless_policy_on_270_degrees_that_fits_a_create(train):

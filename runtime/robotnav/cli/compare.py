@@ -37,9 +37,6 @@ def compare(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
     """Compare rewards and learners. Trains every combination, scores the bare policies, and writes one table."""
-    grid = list(itertools.product(_listed(seeds or ["0,1,2"]), _listed(algos), _listed(rewards)))
-    if len(grid) > MAX_RUNS:
-        raise InputError(f"That makes {len(grid)} runs. Split them into comparisons of at most {MAX_RUNS}.")
     from rich.console import Console
 
     from robotnav.profile import load_profile
@@ -49,8 +46,13 @@ def compare(
         from robotnav_trainer.comparison.grid import claim_folder, missing_jobs, open_executor, run_jobs
         from robotnav_trainer.evaluation.task_sets import TaskSet, load_tasks
         from robotnav_trainer.training.checkpoint import Checkpoint
-        from robotnav_trainer.training.settings import resolve_settings
+        from robotnav_trainer.training.settings import given_settings, resolve_settings
 
+    if not seeds and "seed" not in given_settings(preset, settings, {}):
+        seeds = ["0,1,2"]
+    grid = list(itertools.product(_listed(seeds), _listed(algos), _listed(rewards)))
+    if len(grid) > MAX_RUNS:
+        raise InputError(f"That makes {len(grid)} runs. Split them into comparisons of at most {MAX_RUNS}.")
     common = given(steps=steps, minutes=minutes, robot=robot, domain_randomisation=domain_randomisation)
     common |= given(sensor=sensor, oracle=oracle)
     rivals = [reward for reward in _listed(rewards) if reward]

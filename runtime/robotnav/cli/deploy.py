@@ -49,7 +49,7 @@ def deploy(
 ) -> None:
     """Drive a robot. With --goal it goes at once and exits; without, it waits for `robotnav goto`."""
     if map_file and re.fullmatch(r"[-\d.,; ]+", str(map_file)):
-        raise InputError(f"'{map_file}' stands alone. Repeat --goal for each point, and quote one that has a space.")
+        raise InputError(f"'{map_file}' stands alone. Quote what has a space in it, and repeat --goal for each point.")
     goals = parse_goals(goal or [])
     check_timeout(timeout)
     if max_speed is not None and not 0.05 <= max_speed <= 3:

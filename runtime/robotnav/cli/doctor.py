@@ -37,7 +37,8 @@ def doctor(
     report = examine(load_profile(robot or "create2"), lidar, base, policy, motion_test=motion_test, show=_print)
     if save:
         report.save(save)
-        print(f"Saved {save}. Use it with --robot.")
+        lacking = "" if report.profile.lidar.port and report.profile.base.port else " It lacks a device's port."
+        print(f"Saved {save}.{lacking} Use it with --robot.")
     raise typer.Exit(report.exit_code)
 
 

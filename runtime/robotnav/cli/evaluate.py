@@ -63,6 +63,7 @@ def evaluate(
         from robotnav_trainer.evaluation.episode import Conditions, Result, Stack
         from robotnav_trainer.evaluation.runner import Trial, ablations_of, run_trial
         from robotnav_trainer.evaluation.task_sets import load_tasks
+        from robotnav_trainer.sim.ros_map import refuse_overwriting
     if simulator == Simulator.MUJOCO:
         with needs_extra("mujoco"):
             import robotnav_trainer.sim.mujoco_robot  # noqa: F401
@@ -71,6 +72,8 @@ def evaluate(
     trial = Trial(load_profile(robot), policy, Conditions(stack, drift, people, simulator == Simulator.MUJOCO), seed)
     trial.steering()  # a bad policy is refused before the slow part
     task_set = load_tasks(tasks, trial.profile.body, episodes, seed)
+    if picture:
+        refuse_overwriting((task.world for task in task_set.tasks), picture)
     progress = Console(stderr=True)
 
     def run(name: str, trial: Trial) -> list[Result]:

@@ -51,6 +51,7 @@ def goto(
     check_timeout(timeout)
     with Signals(honour_nohup=unattended) as signals, Robot(state_dir) as robot, Terminal(show_view) as terminal:
         console = Console(robot, terminal, "Space stops" if show_view else None)
+        robot.refuse_ambiguous(goals)
         robot.start(*parsed, relative=relative, timeout_s=timeout, unattended=unattended)
         try:
             while True:

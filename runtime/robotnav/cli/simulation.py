@@ -22,7 +22,7 @@ def virtual_devices(
 ) -> Iterator[tuple[str, str]]:
     """Gives the ports of the lidar and the base."""
     with needs_extra("sim"):
-        from robotnav_trainer.sim.ros_map import load_ros_map
+        from robotnav_trainer.sim.ros_map import load_ros_map, refuse_overwriting
         from robotnav_trainer.sim.scenes import demo_room
         from robotnav_trainer.sim.tasks import roomy_start
         from robotnav_trainer.sim.virtual.rig import VirtualRig
@@ -30,6 +30,8 @@ def virtual_devices(
     if picture and (picture.suffix.lower() != ".png" or not picture.parent.is_dir()):
         raise InputError(f"Cannot save a picture as {picture}. Give a .png file in a folder that exists.")
     world = load_ros_map(map_file) if map_file else demo_room()
+    if picture:
+        refuse_overwriting([world], picture)
     if start_numbers:
         start = Pose(start_numbers[0], start_numbers[1], wrap_angle(math.radians(start_numbers[2])))
     else:

@@ -87,7 +87,7 @@ def train(
         start = load_checkpoint(out)
         if start.finished:
             raise InputError(f"The run in {out} has finished. To train further, start a new run with --from.")
-        check_resumable(start.settings, given_settings(preset, settings, flags))
+        check_resumable(start.settings, start.profile, given_settings(preset, settings, flags))
     else:
         refuse_occupied(out)
         chosen = resolve_settings(preset, settings, flags, on_gpu=gpu_is_on_offer(device))

@@ -86,7 +86,8 @@ def load_policy(profile: Profile, path: Path | None = None) -> Steering:
 
 def _open_session(path: Path) -> onnxruntime.InferenceSession:
     if not path.is_file():
-        raise InputError(f"No policy file at {path}. Give the policy.onnx that `robotnav train` wrote.")
+        remedy = f"Give the policy.onnx that `robotnav train` wrote, or one of {', '.join(CONTROLLERS)}."
+        raise InputError(f"No policy file at {path}. {remedy}")
     if path.stat().st_size > MAX_POLICY_BYTES:
         raise InputError(f"{path} is over {MAX_POLICY_BYTES // 10**6} MB. Check that it is a policy.onnx.")
     options = onnxruntime.SessionOptions()
@@ -97,7 +98,7 @@ def _open_session(path: Path) -> onnxruntime.InferenceSession:
     except OSError as error:
         raise InputError(f"Cannot read the policy {path}: {error.strerror}. Check its permissions.") from error
     except Exception as error:
-        raise InputError(f"The policy {path} is damaged or is not ONNX. Copy or export it again.") from error
+        raise InputError(f"The policy {path} is damaged or is not ONNX. Give a whole policy.onnx.") from error
 
 
 def _read_spec(path: Path, session: onnxruntime.InferenceSession) -> PolicySpec:

@@ -31,8 +31,8 @@ def draw(story: Story, path: Path) -> None:
     view = _View(story)
     try:
         if path.suffix.lower() == ".gif":
-            frames = view.frames()
-            next(frames).save(path, save_all=True, append_images=frames, duration=FRAME_MS, loop=0, optimize=False)
+            first, *rest = view.frames()  # all drawn first, so that Ctrl-C leaves no half of a file
+            first.save(path, save_all=True, append_images=rest, duration=FRAME_MS, loop=0, optimize=False)
         else:
             view.show(story.snapshots[-1])
             view.figure.savefig(path, dpi=130)

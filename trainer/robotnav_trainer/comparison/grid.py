@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +17,7 @@ from robotnav_trainer.algorithms import learner_defaults
 from robotnav_trainer.comparison.job import SCORES_NAME, Files, run_pickled
 from robotnav_trainer.evaluation.task_sets import TaskSet
 from robotnav_trainer.processes import usable_cores
+from robotnav_trainer.sim.ros_map import load_ros_map
 from robotnav_trainer.training.checkpoint import Checkpoint, replacing
 from robotnav_trainer.training.ingredients import Ingredients
 from robotnav_trainer.training.settings import TrainSettings
@@ -35,13 +36,16 @@ def claim_folder(folder: Path, common: Checkpoint, starts: Sequence[Checkpoint],
     ends = np.array([(task.start.position, task.goal) for task in task_set.tasks]).round(3)
     terms = _terms_of(common.settings)
     terms |= {"format_version": 1, "robot": common.profile.model_dump(mode="json")}
-    terms["tasks"] = hashlib.sha256(ends.tobytes()).hexdigest()
+    terms["tasks"] = _digest([ends.tobytes()])
+    terms["headings"] = _digest([np.round([task.start.heading_rad for task in task_set.tasks], 3).tobytes()])
+    worlds = [*dict.fromkeys(task.world for task in task_set.tasks), *map(load_ros_map, common.settings.maps)]
+    terms["map images"] = _digest(world.segments.tobytes() for world in worlds if world.image)
     for settings in (start.settings for start in starts):  # where a learner's default differs from the common one
         own = settings.model_dump(mode="json", include=set(learner_defaults(settings.algo)))
         terms |= {f"{key} for {settings.algo}": value for key, value in own.items()}
     sources = [Path(name.rpartition(":")[0]) for start in starts for name in start.settings.own_code.values()]
     for path in filter(Path.is_file, sources):
-        terms[f"code in {path.name}"] = hashlib.sha256(path.read_bytes()).hexdigest()
+        terms[f"code in {path.name}"] = _digest([path.read_bytes()])
     if (folder / TERMS_NAME).is_file():
         earlier = _terms_of(TrainSettings()) | json.loads((folder / TERMS_NAME).read_bytes())
         differing = [key for key in earlier if terms.get(key, earlier[key]) != earlier[key]]
@@ -51,6 +55,10 @@ def claim_folder(folder: Path, common: Checkpoint, starts: Sequence[Checkpoint],
     elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is neither empty nor a comparison. Choose another --out.")
     _save(folder, {TERMS_NAME: json.dumps(terms, indent=2).encode()})
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 def _terms_of(settings: TrainSettings) -> dict[str, Any]:

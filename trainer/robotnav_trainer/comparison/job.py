@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import signal
 import statistics
 import subprocess
 import sys
@@ -28,6 +29,7 @@ from robotnav_trainer.training.trainer import best_actor
 
 SCORES_NAME = "scores.json"
 _MAZE_EPISODES = 200
+_INTERRUPTED = "It was interrupted."
 Files = dict[str, bytes]
 
 
@@ -43,6 +45,7 @@ def run_pickled(ingredients: bytes, task_set: bytes) -> Files:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_INTERRUPTED))  # so that the folder is removed
     end_with_the_parent()
     result_fd = os.dup(1)
     os.dup2(2, 1)  # whatever a user's reward prints, here or in a worker, must not mix with the result
@@ -58,7 +61,7 @@ def main() -> None:
 def _train_and_score(ingredients: Ingredients, task_set: TaskSet, folder: Path) -> Files:
     last, signal_number = train(ingredients, folder, torch.device("cpu"), 1, time.monotonic(), quiet=True)
     if signal_number:
-        raise RobotnavError("It was interrupted.")
+        raise RobotnavError(_INTERRUPTED)
     scores = _score_in_the_maze(last) if last.settings.sensor == "camera" else _score(last, folder, task_set)
     (folder / SCORES_NAME).write_text(json.dumps(scores), encoding="utf-8")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

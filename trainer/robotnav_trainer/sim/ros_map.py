@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -46,7 +48,8 @@ def load_ros_map(path: str | Path) -> World:
     ends = origin.to_world(_outline(free) * description.resolution)
     segments = np.column_stack([ends[0].real, ends[0].imag, ends[1].real, ends[1].imag, np.zeros(ends.shape[1])])
     bounds_m = (ends.real.min(), ends.imag.min(), ends.real.max(), ends.imag.max())
-    return World.from_segments(segments, bounds_m, solid_outside=True)
+    world = World.from_segments(segments, bounds_m, solid_outside=True)
+    return replace(world, image=_image_path(description, Path(path)))
 
 
 def read_free_cells(path: Path) -> tuple[MapFile, NDArray[np.bool_]]:
@@ -58,15 +61,22 @@ def read_free_cells(path: Path) -> tuple[MapFile, NDArray[np.bool_]]:
     if not isinstance(values, dict):
         raise InputError(f"{path} is not a map description. Give the YAML file that names the map's image.")
     description = validate(MapFile, {str(key).lower(): value for key, value in values.items()}, path)
-    image_path = named_in(path.parent, description.image)
-    if not image_path.is_file():  # a path on the computer where the map was saved
-        image_path = path.parent / image_path.name
-    shade, opaque = _read_image(image_path)
+    shade, opaque = _read_image(_image_path(description, path))
     if description.mode == "raw":
         free = shade <= 100 * description.free_thresh
     else:
         free = (shade if description.negate else 255 - shade) / 255 < description.free_thresh
     return description, (free & opaque)[::-1]
+
+
+def refuse_overwriting(worlds: Iterable[World], picture: Path) -> None:
+    if picture.exists() and any(world.image and world.image.samefile(picture) for world in set(worlds)):
+        raise InputError(f"{picture} is the map's own image. Give --picture another name.")
+
+
+def _image_path(description: MapFile, path: Path) -> Path:
+    named = named_in(path.parent, description.image)
+    return named if named.is_file() else path.parent / named.name  # it may be a path on another computer
 
 
 def _read_image(path: Path) -> tuple[Floats, NDArray[np.bool_]]:

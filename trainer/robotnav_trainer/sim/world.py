@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class World:
     bounds_m: tuple[float, float, float, float]
     """x0, y0, x1, y1 of the ground that tasks are drawn on."""
     solid_outside: bool = False
+    image: Path | None = None
+    """Of the map that it was read from."""
 
     @classmethod
     def from_segments(

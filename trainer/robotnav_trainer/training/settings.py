@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from robotnav.errors import InputError
 from robotnav.files import named_in
+from robotnav.profile import Profile, load_profile
 from robotnav.settings import read_toml, validate
 from robotnav_trainer.algorithms import Recipe, learner_defaults, learner_named
 from robotnav_trainer.algorithms._off_policy import ReplayLoop
@@ -102,9 +103,11 @@ def resolve_settings(
     return TrainSettings.model_validate(defaults | values)
 
 
-def check_resumable(settings: TrainSettings, given: dict[str, Any]) -> None:
+def check_resumable(settings: TrainSettings, profile: Profile, given: dict[str, Any]) -> None:
     if TrainSettings.model_validate(settings.model_dump() | given) != settings:
         raise InputError("--resume keeps the run's own settings. To change them, start a new run with --from.")
+    if "robot" in given and load_profile(given["robot"]) != profile:
+        raise InputError(f"{given['robot']} has changed since this run began. Start a new run with --from.")
     for key, reference in settings.own_code.items():
         if key not in given:  # a checkpoint alone must never make code run
             raise InputError(f"This run uses the code in {reference}. If you trust that, name it again with --{key}.")
