@@ -133,6 +133,9 @@ def stop_all(state_dir: Path | None = None) -> None:
             robot._tell("stop")
         for robot in robots:
             robot._await_reply()
+    for refusal in refusals:
+        if isinstance(refusal.__cause__, PermissionError):  # that one may be driving on
+            raise refusal
 
 
 def _parse(goal: Goal) -> list[complex | str]:

@@ -1,6 +1,7 @@
 """Goals and areas as people type them. A point is a complex number, as everywhere; a name is a string."""
 
 import cmath
+import os
 import re
 from collections.abc import Iterable, Sequence
 from itertools import combinations, pairwise
@@ -11,6 +12,7 @@ from robotnav.errors import InputError
 HOME = "home"
 MAX_DISTANCE_M = 500.0
 MAX_CORNERS = 1000
+_AREA_COLUMNS = ("area", "zone", "polygon")
 _NAME = re.compile(r"[^\W\d][\w-]{0,39}")
 
 
@@ -55,7 +57,7 @@ def parse_goals(words: Sequence[str]) -> list[complex | str]:
     for word in _rejoined(words):
         if word.startswith("--"):
             raise InputError(f"No such option: {word}. See --help.")
-        if word.casefold() == HOME or (_NAME.fullmatch(word) and not Path(word).is_file()):
+        if word.casefold() == HOME or (_NAME.fullmatch(word) and not os.path.isfile(word)):
             goals.append(parse_name(word))
         else:
             goals += _points(word)
@@ -63,13 +65,13 @@ def parse_goals(words: Sequence[str]) -> list[complex | str]:
 
 
 def names_that_are_files(words: Iterable[str]) -> set[str]:
-    return {word.casefold() for word in words if _NAME.fullmatch(word) and Path(word).is_file()}
+    return {word.casefold() for word in words if _NAME.fullmatch(word) and os.path.isfile(word)}
 
 
 def parse_area(text: str) -> tuple[tuple[float, float], ...]:
     """A polygon from a file or from "X,Y X,Y ...". Two points are opposite corners of a rectangle."""
     words = [text] if _is_a_file_name(text) else _rejoined(text.split())
-    corners = [point for word in words for point in _points(word)]
+    corners = [point for word in words for point in _points(word, _AREA_COLUMNS)]
     if len(corners) > MAX_CORNERS:
         raise InputError(f"'{text}' has {len(corners)} corners. Give at most {MAX_CORNERS}.")
     if len(corners) == 2:
@@ -96,12 +98,16 @@ def _edges_cross(corners: list[complex]) -> bool:
     return any(_turn(a, b, c) * _turn(a, b, d) < 0 > _turn(c, d, a) * _turn(c, d, b) for (a, b), (c, d) in pairs)
 
 
-def _points(word: str) -> list[complex]:
+def _points(word: str, uniform: Sequence[str] = ()) -> list[complex]:
+    """A file may have only one value in each of the `uniform` columns."""
     if not _is_a_file_name(word):
         return [within_reach(complex(*parse_numbers(word, "X,Y")))]
     from robotnav.tables import read_table  # here, as it is slow to load
 
-    rows = read_table(Path(word), ["x", "y"])
+    rows = read_table(Path(word), ["x", "y"], uniform)
+    for name in uniform:
+        if len({row.text(name) for row in rows if name in row}) > 1:
+            raise InputError(f"{word} has more than one {name}. Give each its own file and --keep-out.")
     points = [complex(row.number("x"), row.number("y")) for row in rows]
     for row, point in zip(rows, points, strict=True):
         try:
@@ -112,7 +118,7 @@ def _points(word: str) -> list[complex]:
 
 
 def _is_a_file_name(word: str) -> bool:
-    return bool(re.search(r"/|\.[a-z]{2,4}$", word, re.IGNORECASE)) or (len(word) < 256 and Path(word).is_file())
+    return bool(re.search(r"/|\.[a-z]{2,4}$", word, re.IGNORECASE)) or os.path.isfile(word)
 
 
 def _rejoined(words: Sequence[str]) -> list[str]:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from robotnav.errors import InputError
@@ -13,8 +14,9 @@ from robotnav.files import read_text
 
 _SEPARATORS = ";\t,| "
 _OUR_UNITS = ("m", "meters", "metres", "rad", "radians")
-_FOREIGN_UNIT = re.compile(r"[_(\[ ](mm|cm|ft|px)\b", re.IGNORECASE)
-_UNIT = re.compile(rf"[(\[].*|(in|mm|cm|ft|px|deg|{'|'.join(_OUR_UNITS)})\W*", re.IGNORECASE)
+_OTHER_UNITS = "mm|cm|ft|px|feet|inches|pixels|(?:centi|milli)met(?:er|re)s"
+_FOREIGN_UNIT = re.compile(rf"(?<!\d)[_(\[ ]({_OTHER_UNITS})\b|[_(\[]in\b", re.IGNORECASE)
+_UNIT_WORD = re.compile(rf"(in|deg|{_OTHER_UNITS}|{'|'.join(_OUR_UNITS)})\W*", re.IGNORECASE)
 _COMMENT = re.compile(r'\s*"?# ')
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -67,7 +69,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     names = {_column_key(name): name for name in (*required, *optional)}
     for separator, table in tables.items():
         for index, (_, cells) in enumerate(table):
-            header = _header(cells, separator, names)
+            header = _header(cells, separator, names, width=len(table[-1][1]))
             if set(required) <= set(header):
                 return _rows(path, text, separator, header, table[index + 1 :])
     for separator, table in tables.items():
@@ -76,12 +78,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             table = table[1:]
         if not table or any(_number(cell) is None for cell in table[0][1]):
             continue
-        above = lines[table[0][0] - 2] if table[0][0] - 1 in comments else ""  # where NumPy puts the header
-        header = _header(list(filter(None, above.lstrip("# ").split(separator))), separator, names)
-        if set(required) <= set(header):
+        if header := _implied_header(lines[: table[0][0] - 1], len(table[0][1]), required, names):
             return _rows(path, text, separator, header, table)
-        if len(table[0][1]) == len(required) and not _FOREIGN_UNIT.search(above):
-            return _rows(path, text, separator, required, table)
     first = next((line.strip() for line in lines if line.strip()), "")
     found = f"it begins with {first[:80]!r}" if first else "it is empty"
     raise InputError(f"{path} has no header row with the columns {', '.join(required)}, in metres: {found}.")
@@ -98,15 +96,28 @@ def _split(text: str, separator: str, strict: bool = False) -> Iterator[tuple[in
             yield reader.line_num, cells
 
 
-def _header(cells: list[str], separator: str, names: dict[str, str]) -> list[str]:
+def _header(cells: list[str], separator: str, names: dict[str, str], width: int) -> list[str]:
     """The wanted name of each column, or "". Between spaces, a unit belongs to the word before it."""
     columns: list[str] = []
     for cell in cells:
-        if separator == " " and columns and _UNIT.fullmatch(cell):
+        is_a_unit = cell.startswith(("(", "[")) or (len(cells) > width and _UNIT_WORD.fullmatch(cell))
+        if separator == " " and columns and is_a_unit:
             columns[-1] += f" {cell}"
         else:
             columns.append(cell)
     return [names.get(_column_key(column), "") for column in columns]
+
+
+def _implied_header(above: list[str], width: int, required: Sequence[str], names: dict[str, str]) -> list[str]:
+    """For rows of numbers: the header in a comment, where NumPy puts it, or else `required`. Empty if in doubt."""
+    for line, separator in product(reversed(above), _SEPARATORS):
+        header = _header(list(filter(None, line.lstrip("# ").split(separator))), separator, names, width)
+        if set(required) <= set(header) and (len(header) == width or all(header[: len(required)])):
+            return header
+    remarks = " ".join(above)
+    mentioned = [word for word in dict.fromkeys(re.findall(r"[^\W_]+", remarks.casefold())) if word in required]
+    in_order = mentioned == sorted(mentioned, key=required.index)
+    return list(required) if width == len(required) and in_order and not _FOREIGN_UNIT.search(remarks) else []
 
 
 def _rows(path: Path, text: str, separator: str, header: Sequence[str], table: Table) -> list[Row]:
@@ -124,7 +135,7 @@ def _rows(path: Path, text: str, separator: str, header: Sequence[str], table: T
         raise InputError(f"{path} has {len(header)} words in its header for {widest} columns. Save it as CSV.")
     rows = [Row(path, line, dict(zip(header, cells, strict=False)), separator) for line, cells in table]
     for row, (_, cells) in zip(rows, table, strict=True):
-        if cells[0].casefold().rstrip(":") in ("total", "sum"):
+        if cells[0].casefold().rstrip(":") in ("total", "sum", "average", "mean"):
             raise row.error("this looks like a spreadsheet's total. Remove or rename that row.")
         if re.match(r"#[^\W\d]", cells[0]) and not header[0]:
             raise row.error("is this a comment? Put a space after the # to skip the row, or remove the #.")

@@ -94,6 +94,19 @@ def test_stop_ends_the_motion_test(bench):
     assert (rig.robot.driven_m, rig.base.last_command) == (0, (0, 0))
 
 
+def test_a_stop_before_the_first_move_counts_too(bench):
+    rig = bench("create2", ROOM).rig
+    with ThreadPoolExecutor(1) as pool:
+
+        def stop_early(finding):
+            if finding.topic == "battery":
+                pool.submit(stop_all)
+
+        report = examine(load_profile("create2"), rig.lidar_port, rig.base_port, motion_test=True, show=stop_early)
+    assert "Stopped by the operator" in said(report, "motion", Verdict.FAIL)
+    assert rig.robot.pose == (0, 0, 0)
+
+
 def test_the_motion_test_finds_a_wrong_mounting_and_wheel_scale(bench):
     lidar = {"upside_down": True, "yaw_deg": 30, "x_m": 0.1}
     rig = bench(profile_with("create2", lidar=lidar, base={"wheel_scale": 1.15}), ROOM).rig

@@ -96,6 +96,13 @@ def test_it_draws_a_picture_by_default_and_an_animation_on_request(replay, tmp_p
         assert animation.n_frames > 8
 
 
+def test_a_renamed_recording_spares_a_picture_of_that_name(replay, tmp_path):
+    (tmp_path / "lab.mcap").write_bytes(FORMAT_1.read_bytes())
+    (tmp_path / "lab.png").write_text("a map")
+    assert replay("lab.mcap")[0] == 0
+    assert ((tmp_path / "lab.png").read_text(), (tmp_path / "lab.replay.png").exists()) == ("a map", True)
+
+
 def test_without_matplotlib_it_still_tells_and_reruns_the_newest_run(replay, tmp_path, monkeypatch):
     record_a_drive(tmp_path)
     newest = record_a_drive(tmp_path, caps=Caps(part=300_000))

@@ -61,3 +61,9 @@ def test_corners_in_reading_order_are_refused_as_they_would_leave_half_the_area_
     with pytest.raises(InputError, match="cross"):
         parse_area("2,0 6,0 2,4 6,4")
     assert len(parse_area("0,0 4,0 4,4 2,1 0,4")) == 5  # concave is fine
+
+
+def test_a_file_of_several_areas_is_not_taken_for_one(tmp_path):
+    (tmp_path / "zones.csv").write_text("Zone,x,y\na,1,1\na,2,2\nb,4,2\nb,5,1\n")
+    with pytest.raises(InputError, match="more than one zone"):
+        parse_area(str(tmp_path / "zones.csv"))

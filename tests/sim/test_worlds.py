@@ -101,6 +101,12 @@ def test_a_bad_map_is_refused_with_its_cause(ros_map, file, content, complaint):
         load_ros_map(path)
 
 
+def test_what_is_occupied_is_solid_even_below_the_free_threshold(ros_map):
+    path = ros_map([".?"])
+    path.write_text(path.read_text().replace("0.196", "0.65\noccupied_thresh: 0.1"))
+    assert read_free_cells(path)[1].tolist() == [[True, False]]
+
+
 def test_episodes_are_drawn_evenly_from_all_legs():
     course = training_course(CREATE.body, 0, 3)
     legs = BatchSimulator(CREATE, course, 2000, 0, Curriculum()).episodes["leg"]

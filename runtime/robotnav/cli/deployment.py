@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from robotnav.cli.console import Console
 from robotnav.cli.terminal import STDERR, Terminal, write
 from robotnav.client import Robot
-from robotnav.errors import InputError, RobotnavError
+from robotnav.errors import RobotnavError
 from robotnav.profile import Profile
 from robotnav.service.launch import open_robot
 from robotnav.service.server import Server
@@ -78,12 +78,10 @@ class Deployment:
         write(drive["message"] + "\n")
 
     def _listen(self, server: Server) -> list[str]:
-        try:
-            server.listen(self.folder, may_share=bool(self.goals))
-        except InputError as error:
-            if not self.goals:
-                raise
-            return [f"`robotnav stop` cannot reach this run. {error}"]
+        if not self.goals:
+            server.listen(self.folder)
+        elif problem := server.listen_for_stop(self.folder):
+            return [problem]
         return []
 
     def _conversation(self, loop: "ControlLoop") -> "Requests":

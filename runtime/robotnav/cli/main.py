@@ -43,10 +43,10 @@ def _options(
 def _run() -> None:
     try:
         app()
-    except PermissionError as error:
-        raise InputError(
-            f"No permission to use {error.filename}. Change its permissions, or choose another."
-        ) from error
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise InputError(f"Cannot use {error.filename}: {error.strerror}. Correct that, or choose another.") from error
 
 
 def _fill_closed_streams() -> None:

@@ -42,6 +42,7 @@ def replay(
         raise InputError("--out and --no-picture contradict each other. Give one of them.")
     from robotnav.replay.reader import Recording, newest_recording
     from robotnav.replay.story import Story
+    from robotnav.service.recording_folder import has_its_given_name
 
     if file is None or file.is_dir():
         file = newest_recording(file or recordings_folder(state_dir))
@@ -49,6 +50,8 @@ def replay(
     print(story.summary(), flush=True)
     if not no_picture:
         path = out or Path(file.name).with_suffix(".png")
+        if not out and path.exists() and not has_its_given_name(file):  # lab.mcap must not replace the map lab.png
+            path = path.with_suffix(".replay.png")
         try:
             with needs_extra("sim"):
                 from robotnav.replay.picture import draw

@@ -1,6 +1,7 @@
 """The doctor's round, in order. Stray bytes can start a Create, so no port is opened on a guess."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 from robotnav.devices.ports import SerialPort
@@ -27,7 +28,11 @@ def examine(
 ) -> Report:
     """Nothing moves unless `motion_test` is set, which needs the main thread. `show` gets each new finding."""
     report = Report(profile, show)
-    with Supervisor() as supervisor:
+    with Supervisor() as supervisor, Server() as server, ExitStack() as afterwards:
+        # From the start, so that a stop which comes before the first move counts too.
+        if motion_test and (problem := server.listen_for_stop(state_folder())):
+            report.note("motion", problem)
+        afterwards.enter_context(supervisor.removing_after_a_crash(server.path))
         ports = standing.list_ports(report)
         # The base is first, as a crashed run may have left it moving.
         if base_port := base_port or profile.base.port:
@@ -43,7 +48,7 @@ def examine(
             report.note("motion", "Not tested. Put right what failed first.")
         elif motion_test:
             with report.checking("motion"):
-                _test_motion(report, supervisor)
+                _test_motion(report, supervisor, server)
     return report
 
 
@@ -73,7 +78,7 @@ def _check_policy(report: Report, path: Path | None) -> None:
         )
 
 
-def _test_motion(report: Report, supervisor: Supervisor) -> None:
+def _test_motion(report: Report, supervisor: Supervisor, server: Server) -> None:
     from robotnav.doctor.calibration import calibrate
     from robotnav.doctor.moving import MotionTest, judge
 
@@ -81,12 +86,9 @@ def _test_motion(report: Report, supervisor: Supervisor) -> None:
     options = {"scan_matching": False}
     with (
         Signals() as signals,
-        Server() as server,
         open_robot(report.profile, supervisor, signals, recordings_folder(), navigator_options=options) as loop,
     ):
-        server.listen(state_folder(), may_share=True)  # for `robotnav stop`
-        with supervisor.removing_after_a_crash(server.path):
-            turn, straight = MotionTest(loop, signals, server, report.profile).run()
+        turn, straight = MotionTest(loop, signals, server, report.profile).run()
         loop.recorder.end(loop.clock(), Outcome.ARRIVED, "The motion test is done.")
         base = loop.base.connection.device
     judge(report, calibrate(turn, straight, report.profile.lidar), base.track_m if base else None)

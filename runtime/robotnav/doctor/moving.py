@@ -73,10 +73,9 @@ class MotionTest:
             self._signals.check()
             ready_fds = loop.wait(self._server.fds())
             self._server.serve(ready_fds, lambda: Requests(loop, self._profile, None, takes_orders=False))
-            try:
-                loop.orders.steer(loop.clock(), twist)
-            except HardwareError as error:
-                raise HardwareError(STOPPED_BY_OPERATOR) from error
+            if loop.orders.was_halted:
+                raise HardwareError(STOPPED_BY_OPERATOR)
+            loop.orders.steer(loop.clock(), twist)
             loop.tick()
             if loop.motion.latched or Fault.BUMP in loop.motion.faults or loop.clock() > give_up_s:
                 raise HardwareError(loop.explain() or "The wheels do not follow. Check the motors, and give it room.")

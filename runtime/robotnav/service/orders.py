@@ -53,6 +53,7 @@ class Orders:
         self.drive: Drive | None = None
         """The present drive, or else the last."""
         self.marks: dict[str, complex] = {}
+        self.was_halted = False
         self._navigator, self._recorder = navigator, recorder
         self._held, self._held_until_s = STOP, -math.inf
         self._key_ignored_until_s = -math.inf
@@ -99,6 +100,7 @@ class Orders:
 
     def halt(self, now_s: float, who: object) -> None:
         """The operator's stop, which must also outlast a key that someone else holds down."""
+        self.was_halted = True
         if self._still_steering(now_s).keys() - {who}:
             self._key_ignored_until_s = now_s + LET_GO_S
         self.stop(now_s, STOPPED_BY_OPERATOR)

@@ -46,6 +46,10 @@ def part_path(folder: Path, run: str, number: int) -> Path:
     return folder / f"{run}-{number:03d}.mcap"
 
 
+def has_its_given_name(path: Path) -> bool:
+    return bool(_NAME.fullmatch(path.name))
+
+
 def parts_of_run(path: Path) -> list[Path]:
     """Every remaining part of the run that `path` belongs to. A renamed file stands alone."""
     name = _NAME.fullmatch(path.name)

@@ -60,6 +60,14 @@ class Server:
         listener.setblocking(False)
         self._listener, self.path = listener, path
 
+    def listen_for_stop(self, folder: Path) -> str | None:
+        """For a run that needs no orders, and so goes ahead even without a socket. Returns why it has none."""
+        try:
+            self.listen(folder, may_share=True)
+        except InputError as error:
+            return f"`robotnav stop` cannot reach this run. {error}"
+        return None
+
     def attach(self, connection: socket.socket, conversation: Conversation) -> None:
         connection.setblocking(False)
         self._clients[connection.fileno()] = _Client(connection, conversation)

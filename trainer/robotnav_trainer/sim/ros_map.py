@@ -31,6 +31,7 @@ class MapFile(BaseModel):
     resolution: float = Field(gt=0, le=1)
     origin: tuple[Coordinate, Coordinate, float]
     negate: bool = False
+    occupied_thresh: float = Field(1.0, ge=0, le=1)
     free_thresh: float = Field(ge=0, le=1)
     mode: Annotated[Literal["trinary", "scale", "raw"], BeforeValidator(lambda mode: str(mode).lower())] = "trinary"
 
@@ -65,7 +66,8 @@ def read_free_cells(path: Path) -> tuple[MapFile, NDArray[np.bool_]]:
     if description.mode == "raw":
         free = shade <= 100 * description.free_thresh
     else:
-        free = (shade if description.negate else 255 - shade) / 255 < description.free_thresh
+        occupancy = (shade if description.negate else 255 - shade) / 255
+        free = (occupancy < description.free_thresh) & (occupancy <= description.occupied_thresh)
     return description, (free & opaque)[::-1]
 
 
