@@ -1,8 +1,10 @@
 """The `train` and `export` commands, on runs of a few seconds."""
 
 import json
+import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import onnx
@@ -80,6 +82,19 @@ def test_ctrl_c_leaves_a_policy_and_a_killed_run_resumes_with_its_replay(tmp_pat
     assert steps == sorted(set(steps))
     # One update for each further round: neither the optimiser's count nor the replay began again.
     assert last.optimisers[0][0]["step"] - stopped.optimisers[0][0]["step"] == (last.steps - stopped.steps) / 128
+
+
+def test_the_first_run_after_an_install_steps_with_the_same_machine_code_as_later_ones(tmp_path):
+    (tmp_path / "small.toml").write_text(SMALL)
+    script = """
+from robotnav.cli.main import app
+from robotnav_trainer.sim.episodes import step_fleet
+app("train --out run --steps 1000 --settings small.toml".split(), standalone_mode=False)
+print("loaded", len(step_fleet.stats.cache_hits), "compiled", len(step_fleet.stats.cache_misses))
+"""
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=fresh, text=True)
+    assert output.endswith("loaded 1 compiled 0\n")
 
 
 def test_resume_refuses_a_profile_that_was_edited_meanwhile(tmp_path):

@@ -36,7 +36,7 @@ Files = dict[str, bytes]
 def run_pickled(ingredients: bytes, task_set: bytes) -> Files:
     """The run's folder, by relative path. Bytes go in and bytes come out, so it needs no disk in common."""
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    command = [sys.executable, "-c", f"import {__name__} as job; job.main()"]
+    command = [sys.executable, "-P", "-c", f"import {__name__} as job; job.main()"]
     done = subprocess.run(command, input=ingredients + task_set, capture_output=True, env=environment)
     if done.returncode:
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

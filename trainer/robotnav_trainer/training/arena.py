@@ -65,7 +65,7 @@ class Arena(Protocol):
     def environments(self, reward: Reward, own_maps: list[World], share: Share) -> Environments: ...
 
     def try_out(self, reward: Reward) -> None:
-        """Shows a mistake in a user's reward at once."""
+        """Called first. Readies the simulator, and shows a mistake in a user's reward at once."""
 
     def validate(self, actor: nn.Module) -> tuple[Score, list[SamplePath]]:
         """On the same episodes each time."""

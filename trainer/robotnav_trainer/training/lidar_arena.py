@@ -23,6 +23,7 @@ from robotnav_trainer.rewards._thesis import ARRIVAL
 from robotnav_trainer.sim.batch import EXAM, PRIVILEGED_SIZE, BatchSimulator, Curriculum, spec_for
 from robotnav_trainer.sim.course import Course, training_course, validation_course
 from robotnav_trainer.sim.episodes import ARRIVED, COLLIDED, RUNNING
+from robotnav_trainer.sim.first_compile import fill_the_cache
 from robotnav_trainer.sim.world import World
 from robotnav_trainer.training.arena import SAMPLE_PATHS, SamplePath, Score, Share
 from robotnav_trainer.training.settings import TrainSettings
@@ -57,6 +58,7 @@ class LidarArena:
         return LidarEnvironments(simulator, features, self.layout, lambda step: reward(step, settings.discount), device)
 
     def try_out(self, reward: Reward) -> None:
+        fill_the_cache()
         reward(self._exam.step(np.zeros((self._settings.validation_tasks, 2), np.float32)), self._settings.discount)
 
     @torch.no_grad()
