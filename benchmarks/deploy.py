@@ -118,7 +118,7 @@ def long_drive(profile: Profile, minutes: float) -> dict[str, float]:
             rig.advance(1)
             sizes_mb.append(resident_mb(os.getpid()))
         began_s = time.monotonic()
-        subprocess.run([ROBOTNAV, "replay", folder, "--no-picture"], check=True, capture_output=True)
+        story = subprocess.check_output([ROBOTNAV, "replay", folder, "--no-picture"], text=True)
         replay_s = time.monotonic() - began_s
     tenth = max(len(sizes_mb) // 10, 1)
     return {
@@ -128,6 +128,7 @@ def long_drive(profile: Profile, minutes: float) -> dict[str, float]:
         "arrivals": sum(drive.outcome == Outcome.ARRIVED for drive in drives[:-1]),
         "memory_growth_mb": round(max(sizes_mb[-tenth:]) - max(sizes_mb[:tenth]), 1),
         "replay_s": round(replay_s, 1),
+        "replayed_scans": int(story.splitlines()[1].split()[-2]),  # a recorder this hurried may drop some
     }
 
 
